@@ -65,7 +65,7 @@ func (o convertOptions) run(cmd *cobra.Command, name string) error {
 		defer func() { _ = file.Close() }()
 		in = file
 	}
-	reader := converter.Open(in)
+	reader := converter.Open(in, convert.Origin{Name: name})
 	defer reader.Close()
 
 	name = plain(name)

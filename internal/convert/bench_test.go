@@ -32,7 +32,7 @@ func observations(rows int) []byte {
 }
 
 func countRecords(c *convert.Converter, text []byte) (n int) {
-	in := c.Open(bytes.NewReader(text))
+	in := c.Open(bytes.NewReader(text), convert.Origin{})
 	defer in.Close()
 	for batch, err := in.Next(); err == nil; batch, err = in.Next() {
 		n += len(batch.Records)

@@ -7,6 +7,8 @@ package convert
 import (
 	"fmt"
 	"strings"
+
+	"dxp/internal/convert/rows"
 )
 
 // Format is one entry under `formats` in the configuration. docs/formats.md explains each setting.
@@ -69,18 +71,6 @@ func badSetting(key, format string, args ...any) *SettingError {
 
 // FileError says that a file cannot be read with a format, so that trying again is no use until
 // one of them changes. Any other error from a Reader is its source's.
-type FileError struct {
-	Line    int64 // 0 if no one line is at fault
-	Message string
-}
+type FileError = rows.FileError
 
-func (e *FileError) Error() string {
-	if e.Line == 0 {
-		return e.Message
-	}
-	return fmt.Sprintf("line %d: %s", e.Line, e.Message)
-}
-
-func badFile(line int64, format string, args ...any) error {
-	return &FileError{Line: line, Message: fmt.Sprintf(format, args...)}
-}
+var badFile = rows.BadFile

@@ -76,7 +76,7 @@ func (r *result) drain(c *convert.Converter, in *convert.Reader) {
 }
 
 func readFrom(c *convert.Converter, src io.Reader) (r result) {
-	in := c.Open(src)
+	in := c.Open(src, convert.Origin{})
 	defer in.Close()
 	r.drain(c, in)
 	return r
@@ -85,7 +85,7 @@ func readFrom(c *convert.Converter, src io.Reader) (r result) {
 func readWhole(c *convert.Converter, text string) result { return readFrom(c, strings.NewReader(text)) }
 
 func (r *result) piece(c *convert.Converter, text string, state []byte) []byte {
-	in, err := c.OpenPiece(strings.NewReader(text), state)
+	in, err := c.OpenPiece(strings.NewReader(text), convert.Origin{}, state)
 	if err != nil {
 		r.err = err
 		return nil

@@ -18,10 +18,10 @@ type opening struct {
 
 // PassOver returns the state after size bytes of a growing file whose rows are not wanted now,
 // however bad they are. src holds those bytes, or none if they are lost: their lines then go uncounted.
-func (c *Converter) PassOver(src io.Reader, size int64, saved []byte) ([]byte, error) {
+func (c *Converter) PassOver(src io.Reader, origin Origin, size int64, saved []byte) ([]byte, error) {
 	var seen tally
 	src = io.TeeReader(src, &seen)
-	r, err := c.OpenPiece(src, saved)
+	r, err := c.OpenPiece(src, origin, saved)
 	if err != nil {
 		return nil, err
 	}
@@ -49,7 +49,7 @@ func (c *Converter) PassOver(src io.Reader, size int64, saved []byte) ([]byte, e
 
 // recoverHeader takes the header from the opening that was passed over, or else from this piece.
 func (r *Reader) recoverHeader() (bool, error) {
-	earlier, err := r.c.OpenPiece(bytes.NewReader(r.state.Opening.Text), r.state.Opening.State)
+	earlier, err := r.c.OpenPiece(bytes.NewReader(r.state.Opening.Text), r.origin, r.state.Opening.State)
 	if err != nil {
 		return false, err
 	}

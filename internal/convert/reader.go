@@ -52,10 +52,11 @@ var bufferPool = sync.Pool{New: func() any {
 // Reader yields the rows of one file or piece. It is not safe for concurrent use.
 type Reader struct {
 	*buffers
-	c     *Converter
-	piece bool
-	state state
-	err   error
+	c      *Converter
+	origin Origin
+	piece  bool
+	state  state
+	err    error
 
 	started    bool
 	header     header
@@ -67,28 +68,30 @@ type Reader struct {
 }
 
 // Open returns a reader of a whole file. It is cheap, and reads nothing yet.
-func (c *Converter) Open(src io.Reader) *Reader { return c.open(src, state{}, false) }
+func (c *Converter) Open(src io.Reader, from Origin) *Reader {
+	return c.open(src, from, state{}, false)
+}
 
 // OpenPiece returns a reader of some whole lines of a growing file. saved is empty for the file's
 // first piece, and otherwise the State of the piece before. Lines and offsets count from the
 // start of the file. A piece that ends before the header has come is no error.
-func (c *Converter) OpenPiece(src io.Reader, saved []byte) (*Reader, error) {
+func (c *Converter) OpenPiece(src io.Reader, from Origin, saved []byte) (*Reader, error) {
 	var s state
 	if len(saved) > 0 {
 		if err := json.Unmarshal(saved, &s); err != nil || s.Version != stateVersion {
 			return nil, badFile(0, "the saved place in this file is damaged, or is from a newer version; send the whole file again")
 		}
 	}
-	return c.open(src, s, true), nil
+	return c.open(src, from, s, true), nil
 }
 
-func (c *Converter) open(src io.Reader, s state, piece bool) *Reader {
+func (c *Converter) open(src io.Reader, from Origin, s state, piece bool) *Reader {
 	b, _ := bufferPool.Get().(*buffers)
 	b.lines.open(src, c.encoding, s.At)
 	b.lines.ahead, s.Preamble = s.Preamble, nil
 	b.work.spans = slices.Grow(b.work.spans[:0], len(c.fields))[:len(c.fields)]
 	clear(b.work.spans)
-	return &Reader{buffers: b, c: c, piece: piece, state: s}
+	return &Reader{buffers: b, c: c, origin: from, piece: piece, state: s}
 }
 
 // Next returns the next batch, which is never empty, or io.EOF after the last. A *FileError means

@@ -247,7 +247,7 @@ func TestAStateSurvivesAChangedFormat(t *testing.T) {
 	if got.piece(mustCompile(t, "fields: {wind: {}}"), rowB, state); !slices.Equal(got.rows, []string{gotA, gotB, "2.5"}) || len(got.rejects) != 2 {
 		t.Errorf("after a new header: %v", got)
 	}
-	if _, err := mended.OpenPiece(strings.NewReader(""), []byte("{")); err == nil {
+	if _, err := mended.OpenPiece(strings.NewReader(""), convert.Origin{}, []byte("{")); err == nil {
 		t.Error("a damaged state was taken")
 	}
 }
@@ -294,7 +294,7 @@ func FuzzReader(f *testing.F) {
 			t.Fatalf("at once %v, but a byte at a time %v", got, slow)
 		}
 		readPieces(c, strings.SplitAfter(text, "\n")...)
-		state, err := c.PassOver(strings.NewReader(text), int64(len(text)), nil)
+		state, err := c.PassOver(strings.NewReader(text), convert.Origin{}, int64(len(text)), nil)
 		if err != nil {
 			t.Fatal(err)
 		}

@@ -31,7 +31,7 @@ func TestWrittenForms(t *testing.T) {
 </records>
 `,
 	} {
-		in := c.Open(strings.NewReader(file))
+		in := c.Open(strings.NewReader(file), convert.Origin{})
 		batch, err := in.Next()
 		if err != nil {
 			t.Fatal(err)

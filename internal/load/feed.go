@@ -82,7 +82,7 @@ func (fd *feed) read(ctx context.Context, f *file) error {
 	case f.Kind == message.Text && f.File == nil: // it is UTF-8, whatever the format says of files
 		text = io.MultiReader(strings.NewReader("\ufeff"), body)
 	}
-	reader := fd.converter.Open(text)
+	reader := fd.converter.Open(text, f.origin())
 	defer reader.Close()
 	return fd.drain(ctx, f, reader, nil)
 }

@@ -33,7 +33,7 @@ func (fd *feed) readVersion(ctx context.Context, f *file, body io.ReadSeeker) er
 	if err != nil {
 		return err
 	}
-	reader := fd.converter.Open(body)
+	reader := fd.converter.Open(body, f.origin())
 	defer reader.Close()
 	if err := fd.drain(ctx, f, reader, g); err != nil {
 		return err

@@ -78,7 +78,7 @@ func (fd *feed) fill(ctx context.Context, f *file, body io.ReadSeeker, holes []h
 		if from > h.From {
 			left = append(left, hole{h.From, from, h.State})
 			f.warning = fmt.Sprintf("bytes %d to %d of a followed file are missing: the rows after them load, with line numbers that do not count them", h.From, from)
-			if h.State, err = fd.converter.PassOver(strings.NewReader(""), from-h.From, h.State); err != nil {
+			if h.State, err = fd.converter.PassOver(strings.NewReader(""), f.origin(), from-h.From, h.State); err != nil {
 				return nil, err
 			}
 		}
@@ -90,7 +90,7 @@ func (fd *feed) fill(ctx context.Context, f *file, body io.ReadSeeker, holes []h
 			h.State, err = fd.readPart(ctx, f, part, h.State)
 		} else {
 			left = append(left, hole{from, to, h.State})
-			h.State, err = fd.converter.PassOver(part, to-from, h.State)
+			h.State, err = fd.converter.PassOver(part, f.origin(), to-from, h.State)
 		}
 		if err != nil {
 			return nil, err
@@ -103,7 +103,7 @@ func (fd *feed) fill(ctx context.Context, f *file, body io.ReadSeeker, holes []h
 }
 
 func (fd *feed) readPart(ctx context.Context, f *file, part io.Reader, state []byte) ([]byte, error) {
-	reader, err := fd.converter.OpenPiece(part, state)
+	reader, err := fd.converter.OpenPiece(part, f.origin(), state)
 	if err != nil {
 		return nil, err
 	}
