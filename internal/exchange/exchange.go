@@ -21,6 +21,7 @@ import (
 	"dxp/internal/disk"
 	"dxp/internal/envelope"
 	"dxp/internal/journal"
+	"dxp/internal/vault"
 	"dxp/message"
 )
 
@@ -33,6 +34,8 @@ type Options struct {
 	// Slack is how many bytes of garbage the journal may hold before space is reclaimed. The
 	// default is 64 MiB, and less on a small disk.
 	Slack int64
+	// Vault encrypts all that is stored. With nil it is stored as it is.
+	Vault *vault.Vault
 }
 
 // maxUnwritten bounds the bodies that wait for the disk. Senders wait when it is reached.
