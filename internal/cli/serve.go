@@ -61,7 +61,9 @@ in its data folder. Each flag can also be a variable: --data is DXP_DATA, and so
 		port := &node.Port{}
 		options.Ports[name] = port
 		flags.StringVar(&port.Address, name, "", "the `ADDR` for "+strings.ToUpper(name)+"; off unless given")
-		flags.BoolVar(&port.Plain, name+"-plain", false, "as --plain, for --"+name)
+		if node.MayBePlain(name) {
+			flags.BoolVar(&port.Plain, name+"-plain", false, "as --plain, for --"+name)
+		}
 	}
 	flags.StringVar(&options.CertFile, "cert", "", "a PEM certificate `FILE`, in place of one from the node's own CA")
 	flags.StringVar(&options.KeyFile, "key", "", "the PEM key `FILE` for --cert")

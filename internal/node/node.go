@@ -24,6 +24,7 @@ import (
 	"dxp/internal/endpoint/rpc"
 	"dxp/internal/endpoint/soap"
 	"dxp/internal/exchange"
+	"dxp/internal/filetree"
 	"dxp/internal/load"
 	"dxp/internal/overview"
 )
@@ -55,6 +56,7 @@ type Node struct {
 	Addresses map[string]string
 	Bridges   *bridge.Manager
 	Adapters  *adapter.Manager
+	Files     *filetree.Tree
 
 	log   *slog.Logger
 	stops []func() error // in the order of starting
@@ -109,6 +111,9 @@ func (n *Node) start(options Options) error {
 		return err
 	}
 	n.stops = append(n.stops, kept.Close)
+	if err := n.openFiles(); err != nil {
+		return err
+	}
 	routes := n.routes()
 	for name, port := range ports {
 		if err := n.serveProtocol(name, port, options, routes); err != nil {

@@ -16,13 +16,46 @@ import (
 	"dxp/internal/endpoint/amqp"
 	"dxp/internal/endpoint/stomp"
 	"dxp/internal/exchange"
+	"dxp/internal/filetree"
 )
 
 // protocols are those that have a port of their own.
-var protocols = map[string]func(*exchange.Exchange, *slog.Logger) endpoint.Server{
-	"amqp":  amqp.New,
-	"stomp": stomp.New,
+var protocols = map[string]protocol{
+	"amqp":  {open: ofExchange(amqp.New)},
+	"stomp": {open: ofExchange(stomp.New)},
 }
+
+// protocol says how to make a server, and who protects its connections.
+type protocol struct {
+	open     func(setup) (endpoint.Server, error)
+	security securedBy
+}
+
+type securedBy int
+
+const (
+	byNode    securedBy = iota // TLS from the first byte, set up before the server sees the connection
+	onRequest                  // the server starts TLS itself, with setup.tls
+	builtIn                    // the protocol has encryption of its own
+)
+
+// setup is what a server is made from.
+type setup struct {
+	exchange *exchange.Exchange
+	files    *filetree.Tree
+	log      *slog.Logger
+	options  Options
+	// These are for a server that starts TLS on request. It has tls even where it may go without.
+	tls   *tls.Config
+	plain bool
+}
+
+func ofExchange(newServer func(*exchange.Exchange, *slog.Logger) endpoint.Server) func(setup) (endpoint.Server, error) {
+	return func(s setup) (endpoint.Server, error) { return newServer(s.exchange, s.log), nil }
+}
+
+// MayBePlain reports whether Port.Plain means anything for a protocol.
+func MayBePlain(name string) bool { return protocols[name].security != builtIn }
 
 // farewellTime is how long a protocol may take to tell its client that the node is stopping.
 const farewellTime = time.Second
@@ -44,7 +77,7 @@ func (n *Node) listenOnPorts(options Options) (map[string]*door, error) {
 		if port.Address == "" {
 			continue
 		}
-		if protocols[name] == nil {
+		if protocols[name].open == nil {
 			return nil, fmt.Errorf("there is no protocol %s", name)
 		}
 		d, err := listen(port.Address, name)
@@ -57,21 +90,39 @@ func (n *Node) listenOnPorts(options Options) (map[string]*door, error) {
 	return doors, nil
 }
 
-// serveProtocol serves a door until the node stops.
-func (n *Node) serveProtocol(name string, d *door, options Options, routes *http.ServeMux) error {
-	security := options.Security
-	security.Plain = false
-	if options.Ports[name].Plain {
-		security = Security{Plain: true}
+// protect sets up the TLS of a protocol's door, or gives it to a server that starts it itself.
+func (s *setup) protect(name string, d *door) error {
+	by, security := protocols[name].security, s.options.Security
+	if by == builtIn {
+		return nil
 	}
-	if _, err := d.secure(security, options.Advertise, n.Exchange.Authority()); err != nil {
+	security.Plain = false
+	s.plain = s.options.Ports[name].Plain || !security.needsTLS(d.listener.Addr().(*net.TCPAddr).IP)
+	if s.plain && by == byNode {
+		return nil
+	}
+	security.TLS = true
+	if _, err := d.secure(security, s.options.Advertise, s.exchange.Authority()); err != nil {
 		return err
 	}
-	if d.tls != nil {
-		d.tls.NextProtos = nil
-		d.tls.ClientAuth, d.tls.ClientCAs = tls.VerifyClientCertIfGiven, n.Exchange.Authority().Pool()
+	d.tls.NextProtos = nil
+	d.tls.ClientAuth, d.tls.ClientCAs = tls.VerifyClientCertIfGiven, s.exchange.Authority().Pool()
+	if by == onRequest {
+		s.tls, d.tls = d.tls, nil
 	}
-	server := protocols[name](n.Exchange, n.log.With("protocol", name))
+	return nil
+}
+
+// serveProtocol serves a door until the node stops.
+func (n *Node) serveProtocol(name string, d *door, options Options, routes *http.ServeMux) error {
+	s := setup{exchange: n.Exchange, files: n.Files, log: n.log.With("protocol", name), options: options}
+	if err := s.protect(name, d); err != nil {
+		return err
+	}
+	server, err := protocols[name].open(s)
+	if err != nil {
+		return err
+	}
 
 	ctx, stop := context.WithCancel(context.Background())
 	var mu sync.Mutex // keeps a connection from starting while the others are waited for
@@ -104,7 +155,7 @@ func (n *Node) serveProtocol(name string, d *door, options Options, routes *http
 		mu.Unlock()
 		serving.Wait()
 	})
-	n.log.Info("listening", "protocol", name, "address", d.listener.Addr(), "tls", d.tls != nil)
+	n.log.Info("listening", "protocol", name, "address", d.listener.Addr(), "encrypted", !s.plain)
 	return nil
 }
 
