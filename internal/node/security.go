@@ -36,6 +36,10 @@ func (s Security) Check() error {
 	return nil
 }
 
+func (s Security) needsTLS(ip net.IP) bool {
+	return s.TLS || s.CertFile != "" || !ip.IsLoopback() && !s.Plain
+}
+
 // secure sets up the door's TLS, and returns a profile that says how to reach it.
 func (d *door) secure(s Security, advertise string, authority *auth.Authority) (reach client.Profile, err error) {
 	address := d.listener.Addr().(*net.TCPAddr)
@@ -47,7 +51,7 @@ func (d *door) secure(s Security, advertise string, authority *auth.Authority) (
 	host = cmp.Or(advertise, host)
 	base := url.URL{Scheme: "http", Host: net.JoinHostPort(host, strconv.Itoa(address.Port))}
 
-	if s.TLS || s.CertFile != "" || !address.IP.IsLoopback() && !s.Plain {
+	if s.needsTLS(address.IP) {
 		base.Scheme = "https"
 		// The order matters: only a client that cannot speak HTTP/1.1 is taken for an RPC client.
 		d.tls = &tls.Config{MinVersion: tls.VersionTLS12, NextProtos: []string{"http/1.1", "h2"}}
