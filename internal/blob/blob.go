@@ -15,14 +15,18 @@ import (
 
 	"dxp/fault"
 	"dxp/internal/disk"
+	"dxp/internal/vault"
 	"dxp/message"
 )
 
 // Store is a folder of blobs.
-type Store struct{ dir string }
+type Store struct {
+	dir   string
+	vault *vault.Vault
+}
 
 // Open opens the folder and removes the blobs that a crash left without an owner.
-func Open(dir string, owned func(number uint64) bool) (*Store, error) {
+func Open(dir string, v *vault.Vault, owned func(number uint64) bool) (*Store, error) {
 	if err := disk.MakeDir(dir, 0o700); err != nil {
 		return nil, err
 	}
@@ -30,7 +34,7 @@ func Open(dir string, owned func(number uint64) bool) (*Store, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &Store{dir: dir}
+	s := &Store{dir: dir, vault: v}
 	for _, entry := range entries {
 		if number, err := strconv.ParseUint(entry.Name(), 16, 64); err == nil && !owned(number) {
 			if err := s.Remove(number); err != nil {
@@ -45,15 +49,18 @@ func (s *Store) path(number uint64) string {
 	return filepath.Join(s.dir, fmt.Sprintf("%016x", number))
 }
 
-// Write stores all of content durably. Its number is above zero and below 2^62.
+// newNumber is above zero and below 2^62.
+func newNumber() uint64 { return rand.Uint64N(1<<62-1) + 1 }
+
+// Write stores all of content durably.
 func (s *Store) Write(content io.Reader) (*message.Blob, error) {
-	blob := &message.Blob{Number: rand.Uint64N(1<<62-1) + 1}
-	file, err := os.OpenFile(s.path(blob.Number), os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+	blob := &message.Blob{Number: newNumber()}
+	file, err := s.vault.Create(s.path(blob.Number))
 	if err != nil {
 		return nil, err
 	}
 	hash := sha256.New()
-	blob.Size, err = io.CopyBuffer(io.MultiWriter(disk.WriteBehind(file), hash), content, make([]byte, 256<<10))
+	blob.Size, err = io.CopyBuffer(io.MultiWriter(vault.WriteBehind(file), hash), content, make([]byte, 256<<10))
 	if err == nil {
 		err = errors.Join(file.Sync(), disk.SyncDir(s.dir))
 	}
@@ -64,9 +71,34 @@ func (s *Store) Write(content io.Reader) (*message.Blob, error) {
 	return blob, nil
 }
 
+// Link makes a blob, durably, of a synced file of the vault's that will never change.
+func (s *Store) Link(path string) (uint64, error) {
+	number := newNumber()
+	if os.Link(path, s.path(number)) != nil { // as on FAT and on some shares
+		return s.copy(path)
+	}
+	if err := disk.SyncDir(s.dir); err != nil {
+		return 0, errors.Join(err, s.Remove(number))
+	}
+	return number, nil
+}
+
+func (s *Store) copy(path string) (uint64, error) {
+	file, err := s.vault.Open(path)
+	if err != nil {
+		return 0, err
+	}
+	defer func() { _ = file.Close() }()
+	blob, err := s.Write(file)
+	if err != nil {
+		return 0, err
+	}
+	return blob.Number, nil
+}
+
 // Open opens a blob for reading.
-func (s *Store) Open(number uint64) (*os.File, error) {
-	file, err := os.Open(s.path(number))
+func (s *Store) Open(number uint64) (vault.File, error) {
+	file, err := s.vault.Open(s.path(number))
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, fault.New(fault.Damaged, "blob %016x is missing from the node's data folder", number)
 	}
@@ -74,8 +106,10 @@ func (s *Store) Open(number uint64) (*os.File, error) {
 }
 
 // Remove deletes a blob, if it is there.
-func (s *Store) Remove(number uint64) error {
-	if err := os.Remove(s.path(number)); !errors.Is(err, fs.ErrNotExist) {
+func (s *Store) Remove(number uint64) error { return remove(s.path(number)) }
+
+func remove(path string) error {
+	if err := os.Remove(path); !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
 	return nil

@@ -5,9 +5,9 @@ import (
 	"errors"
 	"hash/crc32"
 	"io"
-	"os"
 
 	"dxp/fault"
+	"dxp/internal/vault"
 )
 
 const sumSize = 4
@@ -23,7 +23,7 @@ func AppendItem(pack, item []byte) []byte {
 type PackReader struct {
 	store  *Store
 	number uint64
-	file   *os.File
+	file   vault.File
 }
 
 // Packs returns a reader for one goroutine.

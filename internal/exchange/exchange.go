@@ -47,6 +47,7 @@ type Exchange struct {
 	dirLock     *flock.Flock
 	journal     *journal.Journal
 	blobs       *blob.Store
+	partials    partials
 	incarnation message.Incarnation
 	authority   *auth.Authority
 
@@ -137,7 +138,10 @@ func Open(options Options) (*Exchange, error) {
 }
 
 func (x *Exchange) activate() (err error) {
-	if x.blobs, err = blob.Open(filepath.Join(x.Dir, "blobs"), x.broker.Owns); err != nil {
+	if x.blobs, err = blob.Open(filepath.Join(x.Dir, "blobs"), x.Vault, x.broker.Owns); err != nil {
+		return err
+	}
+	if err := x.openPartials(); err != nil {
 		return err
 	}
 	x.alarm = time.AfterFunc(time.Hour, func() {

@@ -43,6 +43,7 @@ func (x *Exchange) keep(ctx context.Context) {
 		if now := x.Now(); now.Sub(forgotten).Abs() >= forgetInterval {
 			forgotten = now
 			x.forget()
+			x.expirePartials()
 		}
 		low := x.journal.Room(x.journal.Reserve()) != nil
 		if applied == tidied && low == wasLow {

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"crypto/sha256"
 	"errors"
 	"io"
 	"syscall"
@@ -35,22 +36,10 @@ func (s *Session) UploadLarge(ctx context.Context, batch *Batch, content io.Read
 // upload takes a size that is exact if the body is to be inline, and at least a lower bound otherwise.
 func (s *Session) upload(ctx context.Context, batch *Batch, content io.Reader, size int64) (Result, error) {
 	m := &batch.Messages[0]
-	m.Body, m.Blob = nil, nil
-	if batch.Resend {
-		if earlier, err := s.recall(ctx, batch.Sender, batch.First, 1); err != nil {
-			return Result{}, err
-		} else if earlier[0].Repeat {
-			return earlier[0], nil
-		}
+	if result, err := s.admitUpload(ctx, batch, size, size); err != nil || result != (Result{}) {
+		return result, err
 	}
-	_, err := s.admit(batch, size)
-	if m.Structured() || m.Kind == message.Empty {
-		err = cmp.Or(err, fault.New(fault.Invalid, "only a bytes, text or object body can be uploaded"))
-	}
-	if err = cmp.Or(err, m.Check(), m.CheckSize(size)); err != nil {
-		return Result{Err: err}, nil
-	}
-
+	var err error
 	var body *message.Blob
 	if size <= message.MaxInline {
 		inline := bytes.NewBuffer(make([]byte, 0, max(size, 0)+bytes.MinRead))
@@ -62,15 +51,78 @@ func (s *Session) upload(ctx context.Context, batch *Batch, content io.Reader, s
 		}
 		body, err = s.x.writeBlob(content)
 	}
+	if err != nil {
+		return asResult(err)
+	}
+	return s.sendOne(ctx, batch, body)
+}
+
+// admitUpload returns a result if the batch's only message needs no body, being a repeat or
+// refused. Of the body's size, the disk must have room for what is still to come.
+func (s *Session) admitUpload(ctx context.Context, batch *Batch, size, toCome int64) (Result, error) {
+	m := &batch.Messages[0]
+	m.Body, m.Blob = nil, nil
+	if batch.Resend {
+		if earlier, err := s.recall(ctx, batch.Sender, batch.First, 1); err != nil {
+			return Result{}, err
+		} else if earlier[0].Repeat {
+			return earlier[0], nil
+		}
+	}
+	_, err := s.admit(batch, toCome)
+	if m.Structured() || m.Kind == message.Empty {
+		err = cmp.Or(err, fault.New(fault.Invalid, "only a bytes, text or object body can be uploaded"))
+	}
+	return Result{Err: cmp.Or(err, m.Check(), m.CheckSize(size))}, nil
+}
+
+// asResult makes a result of an error that is the sender's to hear.
+func asResult(err error) (Result, error) {
 	if errors.Is(err, encoding.ErrInvalidUTF8) {
 		err = message.ErrNotText
 	}
 	if _, refused := errors.AsType[*fault.Error](err); refused {
 		return Result{Err: err}, nil
-	} else if err != nil {
+	}
+	return Result{}, err
+}
+
+// SendStored stores the batch's only message with a file as its body, without copying that. The
+// file is one of the vault's, lies in the data folder, has been synced, and will never change. It
+// stays the caller's, to rename or remove. Sum is its SHA-256, or zero to have that worked out.
+func (s *Session) SendStored(ctx context.Context, batch *Batch, path string, sum message.Digest) (Result, error) {
+	file, err := s.x.Vault.Open(path)
+	if err != nil {
 		return Result{}, err
 	}
-	return s.sendOne(ctx, batch, body)
+	defer func() { _ = file.Close() }()
+	info, err := file.Stat()
+	if err != nil {
+		return Result{}, err
+	}
+	size := info.Size()
+	if size <= message.MaxInline {
+		return s.Upload(ctx, batch, file, size)
+	}
+	if result, err := s.admitUpload(ctx, batch, size, 0); err != nil || result != (Result{}) {
+		return result, err
+	}
+	if isText := batch.Messages[0].Kind == message.Text; isText || sum == (message.Digest{}) {
+		var content io.Reader = file
+		if isText {
+			content = transform.NewReader(content, encoding.UTF8Validator)
+		}
+		hash := sha256.New()
+		if _, err := io.Copy(hash, content); err != nil {
+			return asResult(err)
+		}
+		hash.Sum(sum[:0])
+	}
+	number, err := s.x.blobs.Link(path)
+	if err != nil {
+		return asResult(diskFull(err))
+	}
+	return s.sendOne(ctx, batch, &message.Blob{Number: number, Size: size, SHA256: sum})
 }
 
 // exactReader fails unless its content has just the length that was announced.
@@ -99,10 +151,14 @@ func (x *Exchange) writeBlob(content io.Reader) (*message.Blob, error) {
 		}
 		return n, err
 	}))
+	return body, diskFull(err)
+}
+
+func diskFull(err error) error {
 	if errors.Is(err, syscall.ENOSPC) {
-		return nil, fault.New(fault.Full, "the node's disk is full: the body was not stored; send it again once space is freed")
+		return fault.New(fault.Full, "the node's disk is full: the body was not stored; send it again once space is freed")
 	}
-	return body, err
+	return err
 }
 
 type readerFunc func([]byte) (int, error)
