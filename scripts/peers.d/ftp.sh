@@ -1,0 +1,3 @@
+# The classic BSD ftp client, as tnftp. Nothing runs.
+
+install_peer() { command -v tnftp >/dev/null || apt_install tnftp; }
