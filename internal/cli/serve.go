@@ -52,7 +52,7 @@ in its data folder. Each flag can also be a variable: --data is DXP_DATA, and so
 	flags.StringVar(&options.Dir, "data", defaultData, "the data `DIR`")
 	flags.StringVar(&apply, "apply", "", "a configuration `FILE` to apply at the start")
 	flags.StringVar(&options.Listen, "listen", "127.0.0.1:8470", "the `ADDR` for HTTP and RPC")
-	flags.StringVar(&options.Advertise, "advertise", "", "the `HOST` name in profiles and certificates")
+	flags.StringVar(&options.Advertise, "advertise", "", "the `HOST` name in profiles, certificates and passive FTP")
 	flags.StringVar(&options.Commands, "commands", "", "the `DIR` whose programs adapters may run; none unless given")
 	flags.BoolVar(&options.TLS, "tls", false, "use TLS on loopback too")
 	flags.BoolVar(&options.Plain, "plain", false, "use no TLS on --listen off loopback, so that secrets travel in the clear")
@@ -65,6 +65,7 @@ in its data folder. Each flag can also be a variable: --data is DXP_DATA, and so
 			flags.BoolVar(&port.Plain, name+"-plain", false, "as --plain, for --"+name)
 		}
 	}
+	flags.Var(&options.PassivePorts, "ftp-passive-ports", "the `RANGE` for passive data connections of --ftp and --ftps, such as 50000-50099; any unless given")
 	flags.StringVar(&options.CertFile, "cert", "", "a PEM certificate `FILE`, in place of one from the node's own CA")
 	flags.StringVar(&options.KeyFile, "key", "", "the PEM key `FILE` for --cert")
 	flags.StringVar(&options.CAFile, "ca", "", "the PEM `FILE` that profiles should trust for --cert")

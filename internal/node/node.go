@@ -20,6 +20,7 @@ import (
 	"dxp/internal/config"
 	"dxp/internal/disk"
 	"dxp/internal/endpoint"
+	"dxp/internal/endpoint/ftp"
 	"dxp/internal/endpoint/rest"
 	"dxp/internal/endpoint/rpc"
 	"dxp/internal/endpoint/soap"
@@ -40,8 +41,10 @@ type Options struct {
 	Listen string
 	// Ports are by protocol.
 	Ports map[string]*Port
-	// Advertise is the name in profiles and certificates.
+	// Advertise is the name in profiles, certificates and passive FTP.
 	Advertise string
+	// PassivePorts are for FTP's data connections.
+	PassivePorts ftp.PortRange
 	// Commands is the folder whose programs adapters may run, or "" for none.
 	Commands string
 	Security

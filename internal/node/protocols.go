@@ -22,6 +22,8 @@ import (
 // protocols are those that have a port of their own.
 var protocols = map[string]protocol{
 	"amqp":  {open: ofExchange(amqp.New)},
+	"ftp":   {open: openFTP, security: onRequest},
+	"ftps":  {open: openFTPS, security: atOnce},
 	"stomp": {open: ofExchange(stomp.New)},
 }
 
@@ -36,6 +38,7 @@ type securedBy int
 const (
 	byNode    securedBy = iota // TLS from the first byte, set up before the server sees the connection
 	onRequest                  // the server starts TLS itself, with setup.tls
+	atOnce                     // the same, but it never goes without
 	builtIn                    // the protocol has encryption of its own
 )
 
@@ -55,7 +58,9 @@ func ofExchange(newServer func(*exchange.Exchange, *slog.Logger) endpoint.Server
 }
 
 // MayBePlain reports whether Port.Plain means anything for a protocol.
-func MayBePlain(name string) bool { return protocols[name].security != builtIn }
+func MayBePlain(name string) bool {
+	return protocols[name].security == byNode || protocols[name].security == onRequest
+}
 
 // farewellTime is how long a protocol may take to tell its client that the node is stopping.
 const farewellTime = time.Second
@@ -97,7 +102,7 @@ func (s *setup) protect(name string, d *door) error {
 		return nil
 	}
 	security.Plain = false
-	s.plain = s.options.Ports[name].Plain || !security.needsTLS(d.listener.Addr().(*net.TCPAddr).IP)
+	s.plain = MayBePlain(name) && (s.options.Ports[name].Plain || !security.needsTLS(d.listener.Addr().(*net.TCPAddr).IP))
 	if s.plain && by == byNode {
 		return nil
 	}
@@ -107,7 +112,7 @@ func (s *setup) protect(name string, d *door) error {
 	}
 	d.tls.NextProtos = nil
 	d.tls.ClientAuth, d.tls.ClientCAs = tls.VerifyClientCertIfGiven, s.exchange.Authority().Pool()
-	if by == onRequest {
+	if by != byNode {
 		s.tls, d.tls = d.tls, nil
 	}
 	return nil
