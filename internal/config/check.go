@@ -38,6 +38,7 @@ func (d *Document) check(found *problems) {
 	checkSection(c, "bridges", d.Bridges, c.bridge)
 	checkSection(c, "adapters", d.Adapters, c.adapter)
 	checkSection(c, "polls", d.Polls, c.poll)
+	checkSection(c, "backups", d.Backups, c.backup)
 	c.oneLoadPerQueue()
 }
 

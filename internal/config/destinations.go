@@ -31,6 +31,7 @@ type Queue struct {
 	FullWait    *Duration `yaml:"full_wait"`
 
 	KeepExpired *Duration `yaml:"keep_expired"`
+	Keeping
 }
 
 // Redelivery returns the queue's settings with the defaults filled in. A maxDeliveries of 0 is no limit.
@@ -86,6 +87,7 @@ func (d *Document) AllReadable() map[string]Queue {
 }
 
 func (c checker) queue(at path, q Queue) {
+	c.keeping(at, q.Keeping)
 	if q.MaxBackoff != 0 && q.Backoff > q.MaxBackoff {
 		c.at(at.to("max_backoff"), "%v is less than backoff, which is %v", q.MaxBackoff, q.Backoff)
 	}

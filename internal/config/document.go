@@ -30,6 +30,7 @@ type Document struct {
 	Bridges       map[string]Bridge         `yaml:"bridges"`
 	Adapters      map[string]Adapter        `yaml:"adapters"`
 	Polls         map[string]Poll           `yaml:"polls"`
+	Backups       map[string]Backup         `yaml:"backups"`
 }
 
 // App is an account. Its lists hold destinations, in which * matches any run of characters.
