@@ -7,7 +7,7 @@ import (
 	"io"
 
 	"dxp/fault"
-	"dxp/internal/vault"
+	"dxp/internal/shrink"
 )
 
 const sumSize = 4
@@ -19,11 +19,17 @@ func AppendItem(pack, item []byte) []byte {
 	return binary.LittleEndian.AppendUint32(append(pack, item...), crc32.Checksum(item, castagnoli))
 }
 
+// HasItem reports whether the content of a pack has a sound item of the given size at offset.
+func HasItem(pack []byte, offset, size uint32) bool {
+	end := uint64(offset) + uint64(size)
+	return end+sumSize <= uint64(len(pack)) && binary.LittleEndian.Uint32(pack[end:]) == crc32.Checksum(pack[offset:end], castagnoli)
+}
+
 // PackReader reads items, and keeps the pack that it last used open.
 type PackReader struct {
 	store  *Store
 	number uint64
-	file   vault.File
+	file   shrink.Content
 }
 
 // Packs returns a reader for one goroutine.
@@ -33,7 +39,7 @@ func (s *Store) Packs() PackReader { return PackReader{store: s} }
 func (r *PackReader) Item(number uint64, offset, size uint32) ([]byte, error) {
 	if r.number != number {
 		r.Close()
-		file, err := r.store.Open(number)
+		file, err := r.store.Content(number)
 		if err != nil {
 			return nil, err
 		}
@@ -44,7 +50,7 @@ func (r *PackReader) Item(number uint64, offset, size uint32) ([]byte, error) {
 	if err != nil && !errors.Is(err, io.EOF) {
 		return nil, err
 	}
-	if err != nil || binary.LittleEndian.Uint32(raw[size:]) != crc32.Checksum(raw[:size], castagnoli) {
+	if err != nil || !HasItem(raw, 0, size) {
 		return nil, fault.New(fault.Damaged, "blob %016x does not match its checksum at byte %d", number, offset)
 	}
 	return raw[:size:size], nil

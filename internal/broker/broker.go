@@ -36,6 +36,7 @@ type Broker struct {
 	neededTimers int      // how many were left when they were last weeded
 	dirty        []*queue // may have something to hand out
 	head         envelope.Head
+	idOf         func(seq uint64) message.ID
 	headBytes    int
 	effort       int // entries that this Flush may still pass over
 
@@ -58,6 +59,7 @@ type Output struct {
 func New() *Broker {
 	return &Broker{
 		lastLocalEvent: inMemory,
+		idOf:           func(seq uint64) message.ID { return message.ID{Seq: seq} },
 		queues:         map[string]*queue{},
 		senders:        map[string]map[string]*sender{},
 		keys:           map[string]*keyWindow{},
@@ -69,8 +71,8 @@ func New() *Broker {
 // Activate ends replay. From now on the broker serves consumers and writes operations.
 func (b *Broker) Activate() { b.active = true }
 
-// SetNode gives the first part of the messages' ids, which selectors can see.
-func (b *Broker) SetNode(node message.Incarnation) { b.head.ID.Node = node }
+// SetIDs says how a sequence becomes a message's id, which selectors can see.
+func (b *Broker) SetIDs(idOf func(seq uint64) message.ID) { b.idOf = idOf }
 
 // effortPerFlush keeps a search through a deep queue from holding up all the others.
 const effortPerFlush = 20_000

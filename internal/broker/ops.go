@@ -25,6 +25,8 @@ const (
 	opTransfer = 12 // queues to go to, and until when they owe a reply; queue, sequences
 	opDelete   = 13 // queue
 	opAck      = 14 // queue, sequences
+
+	opAckAndKeep = 32 // queue, sequences: see DeliveredPrefix
 )
 
 // These keep what is appended at once far below the size of a record.
@@ -82,6 +84,8 @@ func (b *Broker) Apply(record uint64, ops []byte, start, end int, stored func(St
 			b.applyToEach(&r, b.applyRemove)
 		case opAck:
 			b.applyToEach(&r, b.applyAck)
+		case opAckAndKeep:
+			b.applyToEach(&r, b.applyAckAndKeep)
 		case opRevive:
 			b.applyToEach(&r, b.applyRevive)
 		case opFail:

@@ -70,6 +70,8 @@ type Policy struct {
 	MaxMessages int
 	MaxBytes    int64
 	KeepExpired Time
+	// KeepDelivered has acknowledged messages wait to be kept.
+	KeepDelivered bool
 }
 
 // extras is what an entry has in its queue's maps, as its flags announce.

@@ -112,7 +112,7 @@ func (b *Broker) wants(q *queue, v *view, e *entry, in *chunk) bool {
 	if !b.spendEffort(q, v) {
 		return false
 	}
-	b.head.ID.Seq, b.head.Deliveries = e.seq, int(e.deliveries)
+	b.head.ID, b.head.Deliveries = b.idOf(e.seq), int(e.deliveries)
 	if e.flags&counted == 0 {
 		b.head.Deliveries++
 	}

@@ -157,7 +157,8 @@ func (c *Consumer) Poll() ([]Delivery, error) {
 	return deliveries, nil
 }
 
-// Open returns the body of a delivery that is not yet settled. A blob comes as an *os.File.
+// Open returns the body of a delivery that is not yet settled. A blob that is not compressed
+// comes as a vault.File.
 func (c *Consumer) Open(d *Delivery) (io.ReadSeekCloser, error) {
 	return c.session.x.openBody(&d.Message)
 }

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"dxp/fault"
+	"dxp/internal/broker"
 	"dxp/internal/config"
 	"dxp/message"
 )
@@ -201,5 +202,5 @@ func (x *Exchange) ownerOf(queue string) (app string, known bool) {
 	if app, is := strings.CutPrefix(queue, prefixReplies); is {
 		return app, true
 	}
-	return config.Admin, strings.HasPrefix(queue, prefixTopic)
+	return config.Admin, strings.HasPrefix(queue, prefixTopic) || strings.HasPrefix(queue, broker.DeliveredPrefix)
 }

@@ -36,6 +36,10 @@ type Options struct {
 	Slack int64
 	// Vault encrypts all that is stored. With nil it is stored as it is.
 	Vault *vault.Vault
+	// Compress has the journal compressed too, and the large bodies that have waited for
+	// CompressAfter, which is 5 s by default.
+	Compress      bool
+	CompressAfter time.Duration
 }
 
 // maxUnwritten bounds the bodies that wait for the disk. Senders wait when it is reached.
@@ -49,6 +53,7 @@ type Exchange struct {
 	blobs       *blob.Store
 	partials    partials
 	incarnation message.Incarnation
+	earlier     []era
 	authority   *auth.Authority
 
 	access    atomic.Pointer[access]
@@ -65,6 +70,7 @@ type Exchange struct {
 	consumers map[*Consumer]struct{}
 	leases    leaseTable
 	freed     []uint64 // blobs to delete
+	holds     map[*hold]bool
 	alarm     *time.Timer
 	alarmAt   broker.Time
 
@@ -102,6 +108,9 @@ func Open(options Options) (*Exchange, error) {
 	if options.Log == nil {
 		options.Log = slog.Default()
 	}
+	if err := options.checkFolder(); err != nil {
+		return nil, err
+	}
 	if err := disk.MakeDir(options.Dir, 0o700); err != nil {
 		return nil, fmt.Errorf("create the data folder: %w", err)
 	}
@@ -111,6 +120,7 @@ func Open(options Options) (*Exchange, error) {
 		unwritten: semaphore.NewWeighted(maxUnwritten),
 		broker:    broker.New(),
 		consumers: map[*Consumer]struct{}{},
+		holds:     map[*hold]bool{},
 
 		subscriptions: map[string]*subscription{}, named: map[subscriptionKey]*subscription{}, subscriptionCount: map[string]int{},
 		routes: map[message.Destination][]*subscription{}, topics: map[string]topicCounts{},
@@ -123,8 +133,11 @@ func Open(options Options) (*Exchange, error) {
 	} else if !locked {
 		return nil, fmt.Errorf("another dxp is using the data folder %s: stop it, or choose another folder with --data", options.Dir)
 	}
-	var err error
-	if x.journal, err = journal.Open(filepath.Join(x.Dir, "journal"), (*machine)(x), x.Log); err != nil {
+	err := x.markEncrypted()
+	if err == nil {
+		x.journal, err = journal.Open(filepath.Join(x.Dir, journalName), (*machine)(x), journal.Options{Log: x.Log, Vault: x.Vault, Compress: x.Compress})
+	}
+	if err != nil {
 		return nil, errors.Join(err, x.dirLock.Unlock())
 	}
 	if err := x.activate(); err != nil {
@@ -134,11 +147,17 @@ func Open(options Options) (*Exchange, error) {
 	x.stop = stop
 	x.keeping.Go(func() { x.keep(ctx) })
 	x.keeping.Go(func() { x.notify(ctx) })
+	if x.Compress {
+		x.keeping.Go(func() { x.compressBodies(ctx) })
+	}
 	return x, nil
 }
 
 func (x *Exchange) activate() (err error) {
-	if x.blobs, err = blob.Open(filepath.Join(x.Dir, "blobs"), x.Vault, x.broker.Owns); err != nil {
+	if x.blobs, err = blob.Open(filepath.Join(x.Dir, blobsName), x.Vault, x.broker.Owns); err != nil {
+		return err
+	}
+	if err := x.blobs.RemoveCompressed(x.broker.Owns); err != nil {
 		return err
 	}
 	if err := x.openPartials(); err != nil {
@@ -294,6 +313,8 @@ func (m *machine) Apply(seq uint64, ops []byte, parts []journal.Part) error {
 			stored = ticket.stored
 		case barrier:
 			close(ticket)
+		case inOrder:
+			ticket()
 		case commitTicket:
 			x.unwritten.Release(ticket.weight)
 			ticket.pending.finishOne()

@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/rand"
 	"encoding/binary"
+	"slices"
 
 	"dxp/fault"
 	"dxp/internal/auth"
@@ -14,12 +15,39 @@ import (
 // The keys of the node's own values in the journal.
 const (
 	settingIncarnation  = "incarnation"
+	settingEarlier      = "earlier incarnations"
 	settingAuthority    = "authority"
 	settingConfig       = "config"
 	settingKeys         = "keys/"         // and the account's name
 	settingSubscription = "subscription/" // and its queue
 	settingPaused       = "paused/"       // and the queue
 )
+
+// era is an incarnation that a restore has ended. The messages up to its last sequence keep it in
+// their ids. It is stored as these two numbers.
+type era struct {
+	node message.Incarnation
+	last uint64
+}
+
+const (
+	incarnationSize = 8
+	eraSize         = incarnationSize + 8
+)
+
+func newIncarnation() []byte {
+	incarnation := make([]byte, incarnationSize)
+	_, _ = rand.Read(incarnation) // it never fails
+	return incarnation
+}
+
+// reincarnate ends the era of a state that was restored. The node that it was taken from may have
+// gone on, and given later sequences to other messages.
+func reincarnate(b *broker.Broker) {
+	ended := slices.Concat(b.Setting(settingEarlier), b.Setting(settingIncarnation))
+	b.Set(settingEarlier, binary.BigEndian.AppendUint64(ended, b.NextSeq()))
+	b.Set(settingIncarnation, newIncarnation())
+}
 
 // loadIdentity reads what makes this node itself, and makes it at the first start.
 func (x *Exchange) loadIdentity() (err error) {
@@ -28,19 +56,20 @@ func (x *Exchange) loadIdentity() (err error) {
 		if err != nil {
 			return err
 		}
-		incarnation := make([]byte, 8)
-		_, _ = rand.Read(incarnation) // it never fails
 		err = x.commit(context.Background(), func() {
 			x.broker.Set(settingAuthority, authority)
-			x.broker.Set(settingIncarnation, incarnation)
+			x.broker.Set(settingIncarnation, newIncarnation())
 		})
 		if err != nil {
 			return err
 		}
 	}
 	x.incarnation = message.Incarnation(binary.BigEndian.Uint64(x.setting(settingIncarnation)))
+	for raw := x.setting(settingEarlier); len(raw) >= eraSize; raw = raw[eraSize:] {
+		x.earlier = append(x.earlier, era{message.Incarnation(binary.BigEndian.Uint64(raw)), binary.BigEndian.Uint64(raw[incarnationSize:])})
+	}
 	x.lock()
-	x.broker.SetNode(x.incarnation)
+	x.broker.SetIDs(x.idOf)
 	x.unlock()
 	x.authority, err = auth.LoadAuthority(x.setting(settingAuthority))
 	return err
@@ -52,7 +81,7 @@ func (x *Exchange) setting(key string) []byte {
 	return x.broker.Setting(key)
 }
 
-// Incarnation tells this installation from every other.
+// Incarnation tells this installation from every other, and from the one that it was restored from.
 func (x *Exchange) Incarnation() message.Incarnation { return x.incarnation }
 
 // Authority returns the node's own certificate authority.
@@ -62,8 +91,16 @@ func (x *Exchange) idOf(seq uint64) message.ID {
 	if seq == 0 {
 		return message.ID{}
 	}
+	for _, e := range x.earlier {
+		if seq <= e.last {
+			return message.ID{Node: e.node, Seq: seq}
+		}
+	}
 	return message.ID{Node: x.incarnation, Seq: seq}
 }
+
+// gave reports whether the id's sequence is this node's own.
+func (x *Exchange) gave(id message.ID) bool { return id.Node == x.idOf(id.Seq).Node }
 
 func (x *Exchange) stamp(m *message.Message, seq uint64) {
 	m.ID, m.Accepted = x.idOf(seq), timeOf(broker.AcceptedAt(seq))

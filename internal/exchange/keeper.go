@@ -24,6 +24,7 @@ func (x *Exchange) keep(ctx context.Context) {
 		tidied    uint64 // the last record when there was nothing to do
 		forgotten time.Time
 		wasLow    bool
+		wasHeld   uint64
 	)
 	for {
 		select {
@@ -36,7 +37,7 @@ func (x *Exchange) keep(ctx context.Context) {
 		x.deleteFreed()
 
 		x.lock()
-		applied := x.applied
+		applied, held := x.applied, x.heldRecord()
 		tick.Reset(keepInterval + time.Duration(x.broker.Entries())*pausePerEntry)
 		x.unlock()
 
@@ -46,7 +47,10 @@ func (x *Exchange) keep(ctx context.Context) {
 			x.expirePartials()
 		}
 		low := x.journal.Room(x.journal.Reserve()) != nil
-		if applied == tidied && low == wasLow {
+		if low && x.journal.Room(0) != nil {
+			x.abandonBackups()
+		}
+		if applied == tidied && low == wasLow && held == wasHeld {
 			continue
 		}
 		if err := x.reclaim(ctx, low); err != nil && ctx.Err() == nil {
@@ -54,7 +58,7 @@ func (x *Exchange) keep(ctx context.Context) {
 			tick.Reset(troublePause)
 			continue
 		}
-		tidied, wasLow = applied, low
+		tidied, wasLow, wasHeld = applied, low, held
 	}
 }
 
@@ -75,15 +79,14 @@ func (x *Exchange) forget() {
 }
 
 func (x *Exchange) deleteFreed() {
-	x.mu.Lock()
-	freed := x.freed
-	x.freed = nil
-	x.mu.Unlock()
+	freed := x.takeFreed()
 	if len(freed) > 0 {
 		x.awaitReaders()
 	}
 	for _, number := range freed {
-		x.removeBlob(number)
+		if err := x.blobs.Delete(number); err != nil {
+			x.Log.Warn("cannot delete a blob; the next start tries again", "error", err)
+		}
 	}
 }
 

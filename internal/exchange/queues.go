@@ -9,7 +9,6 @@ import (
 	"dxp/internal/config"
 	"dxp/internal/envelope"
 	"dxp/internal/selector"
-	"dxp/message"
 )
 
 // queuePage is how many messages an operation on a whole queue handles in one turn at the broker.
@@ -21,6 +20,7 @@ func (x *Exchange) configure(queue string, settings config.Queue) {
 	x.broker.SetPolicy(queue, broker.Policy{
 		MaxDeliveries: limit, Backoff: micros(backoff), MaxBackoff: micros(maxBackoff), AlwaysBackOff: settings.Backoff != 0,
 		MaxMessages: settings.MaxMessages, MaxBytes: int64(settings.MaxSize), KeepExpired: micros(settings.ExpiredRetention()),
+		KeepDelivered: settings.Keeps(),
 	})
 	x.fullWaits[queue] = settings.WaitWhenFull()
 }
@@ -111,9 +111,9 @@ func (s *Session) changeIdle(ctx context.Context, name, selectorText string, cha
 }
 
 func (x *Exchange) choose(queue string, seqs []uint64, wants *selector.Selector) (chosen []uint64, err error) {
-	head := envelope.Head{ID: message.ID{Node: x.incarnation}, Deliveries: 1}
+	head := envelope.Head{Deliveries: 1}
 	err = x.eachHead(queue, seqs, func(i int, raw []byte) {
-		if head.ID.Seq = seqs[i]; head.Read(raw) == nil && wants.Match(&head) {
+		if head.ID = x.idOf(seqs[i]); head.Read(raw) == nil && wants.Match(&head) {
 			chosen = append(chosen, seqs[i])
 		}
 	})

@@ -73,7 +73,7 @@ func (x *Exchange) openBody(m *message.Message) (io.ReadSeekCloser, error) {
 	if m.Blob == nil {
 		return inlineBody{bytes.NewReader(m.Flat())}, nil
 	}
-	file, err := x.blobs.Open(m.Blob.Number)
+	file, err := x.blobs.Content(m.Blob.Number)
 	if err != nil {
 		return nil, err
 	}
@@ -92,7 +92,7 @@ func (s *Session) OpenBody(queueName string, id message.ID) (io.ReadSeekCloser, 
 	x.lock()
 	at, found := x.broker.Locate(queue, id.Seq)
 	x.unlock()
-	if !found || id.Node != x.incarnation {
+	if !found || !x.gave(id) {
 		return nil, notFound(id, "in queue "+queue)
 	}
 	reader := x.newReader()

@@ -1,7 +1,6 @@
 package exchange
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"slices"
@@ -31,7 +30,7 @@ func (x *Exchange) reclaim(ctx context.Context, lowOnDisk bool) error {
 	slack := x.slack(lowOnDisk)
 	usage := x.journal.Usage()
 	x.lock()
-	inMotion, sparse := x.broker.InMotion(), x.broker.SparsePacks(slack/64)
+	inMotion, sparse, held := x.broker.InMotion(), x.broker.SparsePacks(slack/64), x.heldRecord()
 	x.unlock()
 
 	// A pack that fails, for damage or for want of room, does not hold up what frees space without it.
@@ -50,17 +49,21 @@ func (x *Exchange) reclaim(ctx context.Context, lowOnDisk bool) error {
 		return packErr
 	}
 
-	if before := x.worthEvacuating(usage, slack); before != 0 {
+	// While a backup holds the oldest records, moving their messages would free nothing.
+	if before := x.worthEvacuating(usage, slack); before != 0 && held == 0 {
 		packErr = cmp.Or(x.pack(func(at broker.Location) bool { return at.Source < before }), packErr)
 	}
 
 	x.lock()
 	// Whatever arrives from now on lies after the last applied record.
 	keep := cmp.Or(x.broker.OldestRecord(), x.applied+1)
+	if held = x.heldRecord(); held != 0 {
+		keep = min(keep, held)
+	}
 	x.unlock()
 	var uncovered int64 // bytes that only a newer checkpoint can free
 	for i := usage.Covered; i < len(usage.Extents); i++ {
-		if last := i == len(usage.Extents)-1; last && inMotion == 0 || !last && usage.Extents[i+1].First <= keep {
+		if last := i == len(usage.Extents)-1; last && inMotion == 0 && held == 0 || !last && usage.Extents[i+1].First <= keep {
 			uncovered += usage.Extents[i].Bytes
 		}
 	}
@@ -121,42 +124,21 @@ func (x *Exchange) pack(chosen func(broker.Location) bool) error {
 		}
 	}
 	x.unlock()
-	slices.SortFunc(moved, func(a, b broker.Placed) int {
-		return cmp.Or(cmp.Compare(a.Source, b.Source), cmp.Compare(a.Offset, b.Offset))
-	})
+	sortByPlace(moved)
 
 	// Only this goroutine deletes, so it reads without x.reading.
 	reader := x.newReader()
 	defer reader.close()
-	var content []byte
-	var last broker.Location
-	for i := range moved {
-		if i > 0 && i < maxPacked && moved[i].Location == last { // another queue's copy shares the item
-			moved[i].Offset = moved[i-1].Offset
-			continue
-		}
-		if last = moved[i].Location; i == maxPacked || int64(len(content)) >= x.maxPack() {
-			moved = moved[:i]
-			break
-		}
-		raw, err := reader.envelope(moved[i].Location)
-		if fault.CodeOf(err) == fault.Damaged {
-			return fault.New(fault.Damaged, "message %s pins its place until it is dropped from the dead letters: %v", x.idOf(moved[i].Seq), err)
-		} else if err != nil {
-			return err
-		}
-		moved[i].Offset = uint32(len(content))
-		content = blob.AppendItem(content, raw)
+	content, moved, err := x.fillPack(reader, moved, x.maxPack(), func(uint64, []byte) error { return nil })
+	if err != nil || len(moved) == 0 {
+		return err
 	}
-	if len(moved) == 0 {
-		return nil
-	}
-	pack, err := x.blobs.Write(bytes.NewReader(content))
+	pack, err := x.blobs.WritePack(content)
 	if err != nil {
 		return err
 	}
 	slices.SortStableFunc(moved, func(a, b broker.Placed) int { return cmp.Compare(a.Queue, b.Queue) })
-	return x.commit(context.Background(), func() { x.broker.Pack(pack.Number, pack.Size, moved) })
+	return x.commit(context.Background(), func() { x.broker.Pack(pack, int64(len(content)), moved) })
 }
 
 func (x *Exchange) checkpoint() error {
@@ -164,4 +146,37 @@ func (x *Exchange) checkpoint() error {
 	through, state := x.applied, x.broker.Snapshot()
 	x.unlock()
 	return x.journal.Checkpoint(through, state)
+}
+
+func sortByPlace(placed []broker.Placed) {
+	slices.SortFunc(placed, func(a, b broker.Placed) int {
+		return cmp.Or(cmp.Compare(a.Source, b.Source), cmp.Compare(a.Offset, b.Offset))
+	})
+}
+
+// fillPack puts as many of the first messages as fit into a pack, shows each envelope to visit,
+// and returns those messages with their new offsets. They come sorted by place.
+func (x *Exchange) fillPack(reader *reader, moved []broker.Placed, size int64, visit func(seq uint64, raw []byte) error) (content []byte, _ []broker.Placed, _ error) {
+	var last broker.Location
+	for i := range moved {
+		if i > 0 && i < maxPacked && moved[i].Location == last { // another queue's copy shares the item
+			moved[i].Offset = moved[i-1].Offset
+			continue
+		}
+		if last = moved[i].Location; i == maxPacked || int64(len(content)) >= size {
+			return content, moved[:i], nil
+		}
+		raw, err := reader.envelope(moved[i].Location)
+		if err == nil {
+			err = visit(moved[i].Seq, raw)
+		}
+		if fault.CodeOf(err) == fault.Damaged {
+			return nil, nil, fault.New(fault.Damaged, "message %s pins its place until it is dropped from the dead letters: %v", x.idOf(moved[i].Seq), err)
+		} else if err != nil {
+			return nil, nil, err
+		}
+		moved[i].Offset = uint32(len(content))
+		content = blob.AppendItem(content, raw)
+	}
+	return content, moved, nil
 }

@@ -102,7 +102,7 @@ func (c *Consumer) attach(source Source, wants *selector.Selector) error {
 			id, err := message.ParseID(c.from.Name)
 			if err != nil {
 				return err
-			} else if id.Node != x.incarnation || wants != nil || source.Browse {
+			} else if !x.gave(id) || wants != nil || source.Browse {
 				return fault.New(fault.Invalid, "the replies to one message are read by an id that this node gave, without a selector and not by browsing")
 			}
 			interest.About = id.Seq

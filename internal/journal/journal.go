@@ -12,6 +12,7 @@ import (
 
 	"dxp/fault"
 	"dxp/internal/disk"
+	"dxp/internal/vault"
 )
 
 // Machine is the state that the journal makes durable. Its methods are called one at a time.
@@ -40,10 +41,19 @@ const (
 	readAhead    = 1 << 20
 )
 
+// Options say how a journal runs.
+type Options struct {
+	Log *slog.Logger
+	// Vault encrypts the records. A journal has one from its first day, or never.
+	Vault *vault.Vault
+	// Compress has new records compressed where that pays.
+	Compress bool
+}
+
 // Journal is an open log with one writer.
 type Journal struct {
+	Options
 	dir     string
-	log     *slog.Logger
 	machine Machine
 	mark    *markFile
 	cache   cache
@@ -72,7 +82,7 @@ type Journal struct {
 
 // Open recovers the journal in dir into the machine, or creates one, and takes over as its writer.
 // The caller keeps other processes out of dir.
-func Open(dir string, machine Machine, log *slog.Logger) (*Journal, error) {
+func Open(dir string, machine Machine, options Options) (*Journal, error) {
 	if err := disk.MakeDir(dir, 0o700); err != nil {
 		return nil, err
 	}
@@ -81,7 +91,7 @@ func Open(dir string, machine Machine, log *slog.Logger) (*Journal, error) {
 		return nil, err
 	}
 	j := &Journal{
-		dir: dir, log: log, machine: machine,
+		Options: options, dir: dir, machine: machine,
 		reserve: min(maxReserve, total/8),
 		intake:  intake{wake: make(chan struct{}, 1)},
 		writer:  writer{id: rand.Uint64()},
@@ -163,14 +173,17 @@ func (j *Journal) Read(seq uint64) (ops []byte, err error) {
 	}
 	err = j.withEngine(func(e *engine) error {
 		records, err := e.fetch(seq, readAhead)
-		for _, r := range records {
+		ahead := 0
+		for i, r := range records {
+			if undecoded := j.decode(&r); i == 0 {
+				ops, err = r.payload(), undecoded
+			} else if ahead += r.size(); undecoded != nil || ahead > 2*readAhead {
+				break // compressed records can hold far more than was asked for
+			}
 			// A record that is not confirmed could yet be replaced.
-			if r.hasOps() && r.seq <= j.last().seq {
+			if err == nil && r.hasOps() && r.seq <= j.last().seq {
 				j.cache.put(r.seq, r.payload())
 			}
-		}
-		if err == nil {
-			ops = records[0].payload()
 		}
 		return err
 	})
@@ -197,7 +210,7 @@ func (j *Journal) tend() {
 		case <-marks.C:
 			j.allowance.Store(0)
 			if err := j.mark.advance(j.last(), false); err != nil {
-				j.log.Warn("cannot write the journal's mark", "error", err)
+				j.Log.Warn("cannot write the journal's mark", "error", err)
 			}
 			j.restoreBallast()
 		}

@@ -48,7 +48,7 @@ func must(t *testing.T, err error) {
 func open(t *testing.T, dir string) (*Journal, *lines) {
 	t.Helper()
 	m := &lines{}
-	j, err := Open(dir, m, slog.New(slog.DiscardHandler))
+	j, err := Open(dir, m, Options{Log: slog.New(slog.DiscardHandler)})
 	must(t, err)
 	return j, m
 }
@@ -91,7 +91,7 @@ func spoil(t *testing.T, dir, text string) {
 func wantRefusal(t *testing.T, dir string, m *lines, code fault.Code, words string) {
 	t.Helper()
 	for range 2 { // a second try must not find the damage tidied away
-		j, err := Open(dir, m, slog.New(slog.DiscardHandler))
+		j, err := Open(dir, m, Options{Log: slog.New(slog.DiscardHandler)})
 		if err == nil {
 			_ = j.Close()
 		}

@@ -8,7 +8,7 @@ import (
 )
 
 // FormatVersion covers the records, the mark, and what the Machine stores in them.
-const FormatVersion = 1
+const FormatVersion = 2
 
 type kind uint8
 
@@ -37,7 +37,9 @@ type record struct {
 	kind    kind
 	epoch   uint64
 	prevSum uint32
-	raw     []byte // header and payload
+	raw     []byte // header and payload, as stored
+	encoding byte
+	plain []byte // the payload, if there is an encoding
 }
 
 func newRecord(k kind, payload []byte) record {
@@ -46,12 +48,20 @@ func newRecord(k kind, payload []byte) record {
 
 func (r *record) hasOps() bool { return r.kind == kindOps || r.kind == kindMoreOps }
 
-func (r *record) payload() []byte { return r.raw[headerSize:] }
+func (r *record) payload() []byte {
+	if r.encoding != 0 {
+		return r.plain
+	}
+	return r.raw[headerSize:]
+}
+
+// size is what the record counts for. It is that before any encoding, as the machine's sizes are.
+func (r *record) size() int { return headerSize + len(r.payload()) }
 
 // seal gives the record its place after prev, and writes its header.
 func (r *record) seal(prev position, epoch uint64) {
 	r.seq, r.prevSum, r.epoch = prev.seq+1, prev.sum, epoch
-	r.raw[4], r.raw[5] = FormatVersion, byte(r.kind)
+	r.raw[4], r.raw[5] = FormatVersion, byte(r.kind)|r.encoding
 	binary.LittleEndian.PutUint64(r.raw[6:], r.seq)
 	binary.LittleEndian.PutUint64(r.raw[14:], r.epoch)
 	binary.LittleEndian.PutUint32(r.raw[22:], r.prevSum)
@@ -68,7 +78,8 @@ func parseRecord(raw []byte) (record, error) {
 	}
 	return record{
 		position: position{seq: binary.LittleEndian.Uint64(raw[6:]), sum: binary.LittleEndian.Uint32(raw)},
-		kind:     kind(raw[5]),
+		kind:     kind(raw[5] &^ (compressed | encrypted)),
+		encoding: raw[5] & (compressed | encrypted),
 		epoch:    binary.LittleEndian.Uint64(raw[14:]),
 		prevSum:  binary.LittleEndian.Uint32(raw[22:]),
 		raw:      raw,

@@ -32,8 +32,8 @@ func (j *Journal) recover() (err error) {
 		if _, statErr := os.Stat(evidence); statErr == nil {
 			err = fmt.Errorf("%w; the damaged blocks are kept in %s", err, evidence)
 		}
-		return fmt.Errorf("%w. dxp will not start with acknowledged data missing: restore a copy of the data folder, "+
-			"or move it aside to start empty", err)
+		return fmt.Errorf("%w. dxp will not start with acknowledged data missing: restore a backup, "+
+			"or move the data folder aside to start empty", err)
 	} else if err != nil {
 		return err
 	}
@@ -45,7 +45,7 @@ func (j *Journal) recover() (err error) {
 
 func (j *Journal) findStream() (err error) {
 	hadRecords := len(blockFiles(j.dir)) > 0
-	if j.engine, err = startEngine(j.dir, j.log); err != nil {
+	if j.engine, err = startEngine(j.dir, j.Log); err != nil {
 		return err
 	}
 	if j.engine.stream == nil {
@@ -113,12 +113,18 @@ func (j *Journal) restoreCheckpoint() (uint64, error) {
 	if closing == nil || err != nil {
 		return 0, err
 	}
+	if err := j.decode(closing); err != nil {
+		return 0, err
+	}
 	if err := json.Unmarshal(closing.payload(), &j.checkpoint); err != nil {
 		return 0, damaged("checkpoint %d: %v", closing.seq, err)
 	}
 	state := make([]byte, 0, len(j.checkpoint.Parts)*partSize)
 	for _, seq := range j.checkpoint.Parts {
 		part, err := j.engine.fetch(seq, 1)
+		if err == nil {
+			err = j.decode(&part[0])
+		}
 		if err != nil {
 			return 0, err
 		}
@@ -135,8 +141,11 @@ func (j *Journal) scan(first, last uint64, visit func(*record) error) error {
 		if err != nil {
 			return err
 		}
-		for i := range records {
-			if err := visit(&records[i]); err != nil {
+		for _, r := range records {
+			if err := j.decode(&r); err != nil {
+				return err
+			}
+			if err := visit(&r); err != nil {
 				return err
 			}
 		}

@@ -31,6 +31,7 @@ type writer struct {
 	commits     uint64   // records confirmed, other than fences
 	inFlight    []*pending
 	group       []*pending // on disk, and waiting for the record that completes them
+	scratch []byte
 }
 
 // write runs until the journal is closed, fenced or broken. A failed write only stalls it:
@@ -38,7 +39,7 @@ type writer struct {
 func (j *Journal) write() error {
 	err := j.writeUntilFailure()
 	for mayRecover(err) {
-		j.log.Warn("a journal write failed; restarting its engine", "error", err)
+		j.Log.Warn("a journal write failed; restarting its engine", "error", err)
 		commits := j.writer.commits
 		if err = j.restart(); err == nil {
 			err = j.writeUntilFailure()
@@ -132,6 +133,7 @@ func (j *Journal) fillWindow(hurry bool) (lingering bool, err error) {
 }
 
 func (j *Journal) send(p *pending) error {
+	j.encode(&p.record)
 	p.seal(j.writer.head, j.writer.epoch)
 	j.writer.head = p.position
 	return j.engine.append(&p.record)
@@ -173,9 +175,9 @@ func (j *Journal) advance(r *record) {
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	j.confirmed = r.position
-	j.extents.add(r.seq, len(r.raw))
+	j.extents.add(r.seq, r.size())
 	if r.hasOps() {
-		j.checkpoint.behind += int64(len(r.raw))
+		j.checkpoint.behind += int64(r.size())
 	}
 }
 
@@ -256,7 +258,7 @@ func (j *Journal) replaceEngine() error {
 		j.engine.stop()
 		j.engine = nil
 	}
-	e, err := startEngine(j.dir, j.log)
+	e, err := startEngine(j.dir, j.Log)
 	if err != nil {
 		return err
 	}
