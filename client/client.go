@@ -17,8 +17,6 @@ import (
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/backoff"
 	"google.golang.org/grpc/keepalive"
-	"google.golang.org/grpc/resolver"
-	"google.golang.org/grpc/resolver/manual"
 
 	"dxp/fault"
 	"dxp/internal/wire"
@@ -32,8 +30,9 @@ var ErrClosed = fault.New(fault.Unavailable, "the client is closed")
 // Client is a connection to a node. It is safe for concurrent use.
 type Client struct {
 	options
-	conn *grpc.ClientConn
-	rpc  pb.ExchangeClient
+	conn  *grpc.ClientConn
+	rpc   pb.ExchangeClient
+	lines lines
 
 	life    context.Context
 	end     context.CancelFunc
@@ -49,6 +48,7 @@ type Client struct {
 
 type options struct {
 	patience time.Duration
+	limit    int64
 	log      *slog.Logger
 	dial     []grpc.DialOption
 }
@@ -78,11 +78,7 @@ func Dial(profile Profile, with ...Option) (*Client, error) {
 	if err != nil {
 		return nil, err
 	}
-	members := manual.NewBuilderWithScheme("dxp")
-	members.InitialState(resolver.State{Addresses: addresses})
-	c.conn, err = grpc.NewClient("dxp:///"+addresses[0].Addr, append(c.dial,
-		grpc.WithResolvers(members),
-		grpc.WithTransportCredentials(transport),
+	c.lines.prepare(addresses, transport, c.limit, append(c.dial,
 		grpc.WithPerRPCCredentials(login{
 			wire.ConnectionKey: rand.Text(),
 			"authorization":    "Basic " + base64.StdEncoding.EncodeToString([]byte(profile.Name+":"+profile.Secret)),
@@ -92,14 +88,10 @@ func Dial(profile Profile, with ...Option) (*Client, error) {
 			MinConnectTimeout: 20 * time.Second,
 		}),
 		grpc.WithKeepaliveParams(keepalive.ClientParameters{Time: wire.PingInterval, Timeout: wire.PingTimeout}),
-		grpc.WithStaticStreamWindowSize(wire.StreamWindow),
-		grpc.WithStaticConnWindowSize(wire.ConnectionWindow),
-		grpc.WithWriteBufferSize(wire.WriteBuffer),
-		grpc.WithReadBufferSize(wire.WriteBuffer),
 		grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(message.MaxBody), grpc.ForceCodecV2(wire.Codec{FromNode: true})),
 		grpc.WithDisableRetry(),
 	)...)
-	if err != nil {
+	if c.conn, err = c.lines.connect(wire.StreamWindow); err != nil {
 		return nil, err
 	}
 	c.rpc = pb.NewExchangeClient(c.conn)
@@ -124,6 +116,7 @@ func (c *Client) Close() error {
 	retiring.Wait()
 	c.end()
 	c.running.Wait()
+	c.lines.closeBulk()
 	return c.conn.Close()
 }
 

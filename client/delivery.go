@@ -4,10 +4,8 @@ import (
 	"bytes"
 	"context"
 	"crypto/sha256"
-	"errors"
 	"io"
 
-	"dxp/fault"
 	"dxp/message"
 	pb "dxp/proto/dxp/v1"
 )
@@ -56,14 +54,7 @@ func (d *Delivery) Open(ctx context.Context) (io.ReadCloser, error) {
 	}
 	ctx, cancel := context.WithCancel(ctx)
 	body, feed := io.Pipe()
-	go func() {
-		hash := sha256.New()
-		err := d.from.receiver.client.Download(ctx, d.from.queue, d.ID, io.MultiWriter(hash, feed))
-		if err == nil && message.Digest(hash.Sum(nil)) != d.Blob.SHA256 {
-			err = fault.New(fault.Damaged, "the body of message %s does not match its SHA-256", d.ID)
-		}
-		feed.CloseWithError(err)
-	}()
+	go func() { feed.CloseWithError(d.fetch(ctx, feed, 0, sha256.New(), func(int64) {})) }()
 	return download{body, cancel}, nil
 }
 
@@ -91,23 +82,4 @@ func (d *Delivery) fetchBody(ctx context.Context) error {
 	}
 	d.Body, d.Blob = whole.Bytes(), nil
 	return nil
-}
-
-// Download writes the body of a message that is in a queue, or among its dead letters, to w.
-func (c *Client) Download(ctx context.Context, queue string, id message.ID, w io.Writer) error {
-	request := &pb.DownloadRequest{Destination: queue, Id: id.String()}
-	return c.retry(ctx, func(ctx context.Context, _ bool, answered func()) error {
-		stream, err := c.rpc.Download(ctx, request)
-		for err == nil {
-			var chunk *pb.Chunk
-			if chunk, err = stream.Recv(); errors.Is(err, io.EOF) {
-				return nil
-			} else if err == nil {
-				answered()
-				request.Offset += int64(len(chunk.GetData()))
-				_, err = w.Write(chunk.GetData())
-			}
-		}
-		return err
-	})
 }

@@ -3,7 +3,6 @@ package client
 import (
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"slices"
 	"sync"
@@ -44,20 +43,43 @@ func (u *uploads) describe() *pb.Sender {
 	return &pb.Sender{Id: u.id, Settled: u.last}
 }
 
+// TransferOption adjusts a Put or a SaveTo.
+type TransferOption func(*transferOptions)
+
+type transferOptions struct{ progress func(done int64) }
+
+// WithProgress reports how many bytes of the body have arrived, those of earlier runs included. The
+// number falls if a transfer has to start again.
+func WithProgress(report func(done int64)) TransferOption {
+	return func(o *transferOptions) { o.progress = report }
+}
+
+func transferOptionsOf(with []TransferOption) transferOptions {
+	o := transferOptions{progress: func(int64) {}}
+	for _, option := range with {
+		option(&o)
+	}
+	return o
+}
+
 // Put stores m with the given body in place of its own, and returns once that is on disk. The
-// body is streamed, so it may have any size, and does not hold up other messages.
-func (c *Client) Put(ctx context.Context, destination string, m *message.Message, body io.ReaderAt, size int64) (message.ID, error) {
+// body is streamed, so it may have any size, and does not hold up other messages. It goes on where
+// it was after a break, and so does a file that an earlier run of the program left unfinished.
+//
+// The body must not change meanwhile. An *os.File that does is refused as fault.Damaged, and so is
+// any body that differs from m.File.SHA256, if that is set.
+func (c *Client) Put(ctx context.Context, destination string, m *message.Message, body io.ReaderAt, size int64, with ...TransferOption) (message.ID, error) {
 	number, end := c.uploads.begin()
 	defer end()
-	return c.upload(ctx, &pb.SendRequest{Destination: destination, Sender: c.uploads.describe(), First: number}, m, body, size)
+	return c.put(ctx, &pb.SendRequest{Destination: destination, Sender: c.uploads.describe(), First: number}, m, body, size, with)
 }
 
 // Put is Client.Put for the message with the given number.
-func (s *Sender) Put(ctx context.Context, number uint64, destination string, m *message.Message, body io.ReaderAt, size int64) (message.ID, error) {
-	return s.client.upload(ctx, &pb.SendRequest{Destination: destination, Sender: s.describe(), First: number, Resend: true}, m, body, size)
+func (s *Sender) Put(ctx context.Context, number uint64, destination string, m *message.Message, body io.ReaderAt, size int64, with ...TransferOption) (message.ID, error) {
+	return s.client.put(ctx, &pb.SendRequest{Destination: destination, Sender: s.describe(), First: number, Resend: true}, m, body, size, with)
 }
 
-func (c *Client) upload(ctx context.Context, send *pb.SendRequest, m *message.Message, body io.ReaderAt, size int64) (message.ID, error) {
+func (c *Client) put(ctx context.Context, send *pb.SendRequest, m *message.Message, body io.ReaderAt, size int64, with []TransferOption) (message.ID, error) {
 	header := *m
 	header.Body, header.Blob = nil, nil
 	_, err := message.ParseDestinations(send.GetDestination())
@@ -66,31 +88,13 @@ func (c *Client) upload(ctx context.Context, send *pb.SendRequest, m *message.Me
 	}
 	send.Messages = []*pb.Message{wire.FillMessage(&pb.Message{}, &header)}
 
-	var result *pb.SendResult
-	err = c.retry(ctx, func(ctx context.Context, again bool, _ func()) error {
-		stream, err := c.rpc.Upload(ctx)
-		if err != nil {
-			return err
-		}
-		send.Resend = send.GetResend() || again
-		// A failed Send means that the node has answered or gone, and CloseAndRecv says which.
-		sendErr := stream.Send(&pb.UploadRequest{Send: send, Size: size})
-		if sendErr == nil {
-			err := wire.SendChunks(io.NewSectionReader(body, 0, size), func(chunk []byte) error {
-				if sendErr = stream.Send(&pb.UploadRequest{Data: chunk}); sendErr != nil {
-					return io.ErrClosedPipe
-				}
-				return nil
-			})
-			if err != nil && sendErr == nil {
-				return fmt.Errorf("read the body: %w", err)
-			}
-		}
-		result, err = stream.CloseAndRecv()
-		return err
-	})
+	u := upload{transferOptions: transferOptionsOf(with), send: send, body: body, size: size}
+	result, err := u.store(ctx, c, &header)
 	if err != nil {
 		return message.ID{}, err
+	}
+	if result.GetError() == nil {
+		u.progress(size)
 	}
 	return readResult(result)
 }

@@ -137,7 +137,8 @@ type Partial struct {
 }
 
 // Create begins an empty body, in place of any with that name. The label is one line of text.
-// Marked is called, from any goroutine, with each later mark once that is on disk.
+// Marked is called, from any goroutine, with each later mark once that is on disk, and with
+// a zero one if the disk has failed.
 func (ps *Partials) Create(name string, label []byte, marked func(Mark)) (*Partial, error) {
 	// The old body is never emptied in place, as a blob may be another name for it.
 	if err := ps.Remove(name); err != nil {
@@ -198,7 +199,7 @@ func (p *Partial) Sum() message.Digest { return message.Digest(p.hash.Sum(nil)) 
 
 // Write appends, and has the disk catch up in the background. After a failure, all calls fail.
 func (p *Partial) Write(data []byte) (int, error) {
-	if err := p.fail(nil); err != nil {
+	if err := p.Err(); err != nil {
 		return 0, err
 	}
 	if _, err := p.out.Write(data); err != nil {
@@ -211,6 +212,9 @@ func (p *Partial) Write(data []byte) (int, error) {
 	}
 	return len(data), nil
 }
+
+// Err returns the first failure, which may have been in the background.
+func (p *Partial) Err() error { return p.fail(nil) }
 
 // fail remembers the first error, and returns it.
 func (p *Partial) fail(err error) error {
@@ -246,9 +250,10 @@ func (p *Partial) syncMarks() {
 		if err == nil {
 			err = p.writeMark(*mark)
 		}
-		if p.fail(err) == nil {
-			p.marked(*mark)
+		if p.fail(err) != nil {
+			mark = &Mark{}
 		}
+		p.marked(*mark)
 	}
 }
 
@@ -269,7 +274,7 @@ func (p *Partial) Sync() error {
 		p.ask()
 	}
 	p.syncer.Wait()
-	return p.fail(nil)
+	return p.Err()
 }
 
 // Close keeps what was written, as far as it can.

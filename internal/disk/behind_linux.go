@@ -7,9 +7,12 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// WriteBehind returns a writer to a new file that keeps the disk busy while more is coming, so
+// WriteBehind returns a writer to the end of a file that keeps the disk busy while more is coming, so
 // that the final Sync has little left to do and does not hold up the journal's.
-func WriteBehind(file *os.File) io.Writer { return &behind{file: file} }
+func WriteBehind(file *os.File) io.Writer {
+	at, _ := file.Seek(0, io.SeekCurrent) // if that fails, only the hints are off
+	return &behind{file: file, written: at, started: at}
+}
 
 const behindStep = 4 << 20
 

@@ -146,7 +146,10 @@ func (ps *partials) onMark(e *partialEntry) func(blob.Mark) {
 	return func(mark blob.Mark) {
 		ps.mu.Lock()
 		defer ps.mu.Unlock()
-		if e.last = mark; e.holder != nil {
+		if !mark.Time.IsZero() {
+			e.last = mark
+		}
+		if e.holder != nil {
 			raise(e.holder.moved)
 		}
 	}
@@ -175,9 +178,20 @@ func (p *Partial) Status() PartialStatus {
 	return p.entry.status()
 }
 
-// Moved yields when Status may have changed. The disk catches up by itself every 4 MiB, so a sender
+// Moved yields when Status or Err may have changed. The disk catches up by itself every 4 MiB, so a sender
 // that keeps at most 16 MiB ahead of Status neither stalls nor ever sends more than that again.
 func (p *Partial) Moved() <-chan struct{} { return p.moved }
+
+// Err says whether the upload can go on. A caller that only waits for Moved should ask, since the
+// disk may have failed in the background.
+func (p *Partial) Err() error {
+	return p.do(func(e *partialEntry) error {
+		if e.open == nil {
+			return nil
+		}
+		return e.open.Err()
+	})
+}
 
 // Sum returns the SHA-256 of all that has been written.
 func (p *Partial) Sum() (sum message.Digest, err error) {

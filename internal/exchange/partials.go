@@ -151,6 +151,9 @@ func (ps *partials) drop(e *partialEntry) error {
 		e.open = nil
 	}
 	ps.mu.Lock()
+	if e.holder != nil {
+		raise(e.holder.moved)
+	}
 	e.label, e.holder, e.last = nil, nil, blob.Mark{}
 	ps.mu.Unlock()
 	return ps.files.Remove(e.name)

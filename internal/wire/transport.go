@@ -18,8 +18,9 @@ const (
 	PingInterval = 15 * time.Second
 	PingTimeout  = 20 * time.Second
 
-	// Fixed windows spare small messages the pings by which gRPC would size them.
-	StreamWindow     = 4 << 20
-	ConnectionWindow = 16 << 20
+	// Fixed windows spare small messages the pings by which gRPC would size them. A stream's
+	// is all that a large body may have under way, which fills 500 Mbit/s at 200 ms of round trip.
+	StreamWindow     = 16 << 20
+	ConnectionWindow = 64 << 20
 	WriteBuffer      = 256 << 10
 )

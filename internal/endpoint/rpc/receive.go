@@ -166,22 +166,6 @@ func (f feed) sendReady() (int, error) {
 	return len(to), f.stream.Send(&pb.ReceiveResponse{Deliveries: to})
 }
 
-func (*service) Download(request *pb.DownloadRequest, stream pb.Exchange_DownloadServer) error {
-	id, err := message.ParseID(request.GetId())
-	if err != nil {
-		return err
-	}
-	body, err := sessionOf(stream.Context()).OpenBody(request.GetDestination(), id)
-	if err != nil {
-		return err
-	}
-	defer func() { _ = body.Close() }()
-	if _, err := body.Seek(request.GetOffset(), io.SeekStart); err != nil {
-		return fault.New(fault.Invalid, "%d is not an offset in the body", request.GetOffset())
-	}
-	return sendBody(stream, body)
-}
-
 func sendBody(stream grpc.ServerStreamingServer[pb.Chunk], body io.Reader) error {
 	return wire.SendChunks(body, func(chunk []byte) error { return stream.Send(&pb.Chunk{Data: chunk}) })
 }

@@ -136,26 +136,3 @@ func put[T any](ctx context.Context, into chan<- T, item T) error {
 		return ctx.Err()
 	}
 }
-
-func (*service) Upload(stream pb.Exchange_UploadServer) error {
-	first, err := stream.Recv()
-	if err != nil {
-		return err
-	}
-	batch, err := readBatch(first.GetSend())
-	if err != nil {
-		return err
-	}
-	if len(batch.Messages) != 1 {
-		return fault.New(fault.Invalid, "an upload starts with exactly one message")
-	}
-	content := &wire.ChunkReader{Data: first.GetData(), Next: func() ([]byte, error) {
-		request, err := stream.Recv()
-		return request.GetData(), err
-	}}
-	result, err := sessionOf(stream.Context()).Upload(stream.Context(), batch, content, first.GetSize())
-	if err != nil {
-		return err
-	}
-	return stream.SendAndClose(fillResult(&pb.SendResult{}, result))
-}

@@ -1363,9 +1363,18 @@ func (x *SendResult) GetError() *Error {
 type UploadRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// In the first request only: one message without a body, and the body's size.
-	Send          *SendRequest `protobuf:"bytes,1,opt,name=send,proto3" json:"send,omitempty"`
-	Size          int64        `protobuf:"varint,2,opt,name=size,proto3" json:"size,omitempty"`
-	Data          []byte       `protobuf:"bytes,3,opt,name=data,proto3" json:"data,omitempty"`
+	Send *SendRequest `protobuf:"bytes,1,opt,name=send,proto3" json:"send,omitempty"`
+	Size int64        `protobuf:"varint,2,opt,name=size,proto3" json:"size,omitempty"`
+	// The next bytes of the body, as in a Chunk.
+	Data         []byte  `protobuf:"bytes,3,opt,name=data,proto3" json:"data,omitempty"`
+	UnpackedSize uint32  `protobuf:"varint,4,opt,name=unpacked_size,json=unpackedSize,proto3" json:"unpacked_size,omitempty"`
+	Crc32C       *uint32 `protobuf:"fixed32,5,opt,name=crc32c,proto3,oneof" json:"crc32c,omitempty"`
+	// The rest is for Transfer. The key, in the first request, names the upload within its app.
+	Key string `protobuf:"bytes,6,opt,name=key,proto3" json:"key,omitempty"`
+	// Throw away what the node has, and start from the first byte.
+	Restart bool `protobuf:"varint,7,opt,name=restart,proto3" json:"restart,omitempty"`
+	// That of the whole body. It ends the upload, and a stream that ends without it stores nothing.
+	Sha256        []byte `protobuf:"bytes,8,opt,name=sha256,proto3" json:"sha256,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1421,6 +1430,103 @@ func (x *UploadRequest) GetData() []byte {
 	return nil
 }
 
+func (x *UploadRequest) GetUnpackedSize() uint32 {
+	if x != nil {
+		return x.UnpackedSize
+	}
+	return 0
+}
+
+func (x *UploadRequest) GetCrc32C() uint32 {
+	if x != nil && x.Crc32C != nil {
+		return *x.Crc32C
+	}
+	return 0
+}
+
+func (x *UploadRequest) GetKey() string {
+	if x != nil {
+		return x.Key
+	}
+	return ""
+}
+
+func (x *UploadRequest) GetRestart() bool {
+	if x != nil {
+		return x.Restart
+	}
+	return false
+}
+
+func (x *UploadRequest) GetSha256() []byte {
+	if x != nil {
+		return x.Sha256
+	}
+	return nil
+}
+
+type TransferResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// How many bytes are on disk.
+	Offset int64 `protobuf:"varint,1,opt,name=offset,proto3" json:"offset,omitempty"`
+	// In the first response: the SHA-256 of those bytes.
+	Sha256        []byte      `protobuf:"bytes,2,opt,name=sha256,proto3" json:"sha256,omitempty"`
+	Result        *SendResult `protobuf:"bytes,3,opt,name=result,proto3" json:"result,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *TransferResponse) Reset() {
+	*x = TransferResponse{}
+	mi := &file_dxp_v1_exchange_proto_msgTypes[16]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *TransferResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*TransferResponse) ProtoMessage() {}
+
+func (x *TransferResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_dxp_v1_exchange_proto_msgTypes[16]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use TransferResponse.ProtoReflect.Descriptor instead.
+func (*TransferResponse) Descriptor() ([]byte, []int) {
+	return file_dxp_v1_exchange_proto_rawDescGZIP(), []int{16}
+}
+
+func (x *TransferResponse) GetOffset() int64 {
+	if x != nil {
+		return x.Offset
+	}
+	return 0
+}
+
+func (x *TransferResponse) GetSha256() []byte {
+	if x != nil {
+		return x.Sha256
+	}
+	return nil
+}
+
+func (x *TransferResponse) GetResult() *SendResult {
+	if x != nil {
+		return x.Result
+	}
+	return nil
+}
+
 type ReceiveRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// These two are in the first request only. A topic may be a pattern, such as topic/prices.>
@@ -1441,7 +1547,7 @@ type ReceiveRequest struct {
 
 func (x *ReceiveRequest) Reset() {
 	*x = ReceiveRequest{}
-	mi := &file_dxp_v1_exchange_proto_msgTypes[16]
+	mi := &file_dxp_v1_exchange_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1453,7 +1559,7 @@ func (x *ReceiveRequest) String() string {
 func (*ReceiveRequest) ProtoMessage() {}
 
 func (x *ReceiveRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_dxp_v1_exchange_proto_msgTypes[16]
+	mi := &file_dxp_v1_exchange_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1466,7 +1572,7 @@ func (x *ReceiveRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReceiveRequest.ProtoReflect.Descriptor instead.
 func (*ReceiveRequest) Descriptor() ([]byte, []int) {
-	return file_dxp_v1_exchange_proto_rawDescGZIP(), []int{16}
+	return file_dxp_v1_exchange_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *ReceiveRequest) GetDestination() string {
@@ -1538,7 +1644,7 @@ type Source struct {
 
 func (x *Source) Reset() {
 	*x = Source{}
-	mi := &file_dxp_v1_exchange_proto_msgTypes[17]
+	mi := &file_dxp_v1_exchange_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1550,7 +1656,7 @@ func (x *Source) String() string {
 func (*Source) ProtoMessage() {}
 
 func (x *Source) ProtoReflect() protoreflect.Message {
-	mi := &file_dxp_v1_exchange_proto_msgTypes[17]
+	mi := &file_dxp_v1_exchange_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1563,7 +1669,7 @@ func (x *Source) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Source.ProtoReflect.Descriptor instead.
 func (*Source) Descriptor() ([]byte, []int) {
-	return file_dxp_v1_exchange_proto_rawDescGZIP(), []int{17}
+	return file_dxp_v1_exchange_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *Source) GetSelector() string {
@@ -1613,7 +1719,7 @@ type Settlement struct {
 
 func (x *Settlement) Reset() {
 	*x = Settlement{}
-	mi := &file_dxp_v1_exchange_proto_msgTypes[18]
+	mi := &file_dxp_v1_exchange_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1625,7 +1731,7 @@ func (x *Settlement) String() string {
 func (*Settlement) ProtoMessage() {}
 
 func (x *Settlement) ProtoReflect() protoreflect.Message {
-	mi := &file_dxp_v1_exchange_proto_msgTypes[18]
+	mi := &file_dxp_v1_exchange_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1638,7 +1744,7 @@ func (x *Settlement) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Settlement.ProtoReflect.Descriptor instead.
 func (*Settlement) Descriptor() ([]byte, []int) {
-	return file_dxp_v1_exchange_proto_rawDescGZIP(), []int{18}
+	return file_dxp_v1_exchange_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *Settlement) GetOutcome() Outcome {
@@ -1676,7 +1782,7 @@ type ReceiveResponse struct {
 
 func (x *ReceiveResponse) Reset() {
 	*x = ReceiveResponse{}
-	mi := &file_dxp_v1_exchange_proto_msgTypes[19]
+	mi := &file_dxp_v1_exchange_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1688,7 +1794,7 @@ func (x *ReceiveResponse) String() string {
 func (*ReceiveResponse) ProtoMessage() {}
 
 func (x *ReceiveResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_dxp_v1_exchange_proto_msgTypes[19]
+	mi := &file_dxp_v1_exchange_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1701,7 +1807,7 @@ func (x *ReceiveResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReceiveResponse.ProtoReflect.Descriptor instead.
 func (*ReceiveResponse) Descriptor() ([]byte, []int) {
-	return file_dxp_v1_exchange_proto_rawDescGZIP(), []int{19}
+	return file_dxp_v1_exchange_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *ReceiveResponse) GetDeliveries() []*Delivery {
@@ -1744,7 +1850,7 @@ type Attached struct {
 
 func (x *Attached) Reset() {
 	*x = Attached{}
-	mi := &file_dxp_v1_exchange_proto_msgTypes[20]
+	mi := &file_dxp_v1_exchange_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1756,7 +1862,7 @@ func (x *Attached) String() string {
 func (*Attached) ProtoMessage() {}
 
 func (x *Attached) ProtoReflect() protoreflect.Message {
-	mi := &file_dxp_v1_exchange_proto_msgTypes[20]
+	mi := &file_dxp_v1_exchange_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1769,7 +1875,7 @@ func (x *Attached) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Attached.ProtoReflect.Descriptor instead.
 func (*Attached) Descriptor() ([]byte, []int) {
-	return file_dxp_v1_exchange_proto_rawDescGZIP(), []int{20}
+	return file_dxp_v1_exchange_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *Attached) GetDestination() string {
@@ -1798,7 +1904,7 @@ type Delivery struct {
 
 func (x *Delivery) Reset() {
 	*x = Delivery{}
-	mi := &file_dxp_v1_exchange_proto_msgTypes[21]
+	mi := &file_dxp_v1_exchange_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1810,7 +1916,7 @@ func (x *Delivery) String() string {
 func (*Delivery) ProtoMessage() {}
 
 func (x *Delivery) ProtoReflect() protoreflect.Message {
-	mi := &file_dxp_v1_exchange_proto_msgTypes[21]
+	mi := &file_dxp_v1_exchange_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1823,7 +1929,7 @@ func (x *Delivery) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Delivery.ProtoReflect.Descriptor instead.
 func (*Delivery) Descriptor() ([]byte, []int) {
-	return file_dxp_v1_exchange_proto_rawDescGZIP(), []int{21}
+	return file_dxp_v1_exchange_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *Delivery) GetTag() uint64 {
@@ -1850,16 +1956,18 @@ func (x *Delivery) GetMessage() *Message {
 type DownloadRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Attached.queue, or DeadLetter.queue.
-	Destination   string `protobuf:"bytes,1,opt,name=destination,proto3" json:"destination,omitempty"`
-	Id            string `protobuf:"bytes,2,opt,name=id,proto3" json:"id,omitempty"`
-	Offset        int64  `protobuf:"varint,3,opt,name=offset,proto3" json:"offset,omitempty"`
+	Destination string `protobuf:"bytes,1,opt,name=destination,proto3" json:"destination,omitempty"`
+	Id          string `protobuf:"bytes,2,opt,name=id,proto3" json:"id,omitempty"`
+	Offset      int64  `protobuf:"varint,3,opt,name=offset,proto3" json:"offset,omitempty"`
+	// The caller takes packed chunks.
+	Packed        bool `protobuf:"varint,4,opt,name=packed,proto3" json:"packed,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *DownloadRequest) Reset() {
 	*x = DownloadRequest{}
-	mi := &file_dxp_v1_exchange_proto_msgTypes[22]
+	mi := &file_dxp_v1_exchange_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1871,7 +1979,7 @@ func (x *DownloadRequest) String() string {
 func (*DownloadRequest) ProtoMessage() {}
 
 func (x *DownloadRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_dxp_v1_exchange_proto_msgTypes[22]
+	mi := &file_dxp_v1_exchange_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1884,7 +1992,7 @@ func (x *DownloadRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DownloadRequest.ProtoReflect.Descriptor instead.
 func (*DownloadRequest) Descriptor() ([]byte, []int) {
-	return file_dxp_v1_exchange_proto_rawDescGZIP(), []int{22}
+	return file_dxp_v1_exchange_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *DownloadRequest) GetDestination() string {
@@ -1908,16 +2016,27 @@ func (x *DownloadRequest) GetOffset() int64 {
 	return 0
 }
 
+func (x *DownloadRequest) GetPacked() bool {
+	if x != nil {
+		return x.Packed
+	}
+	return false
+}
+
 type Chunk struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Data          []byte                 `protobuf:"bytes,1,opt,name=data,proto3" json:"data,omitempty"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Data  []byte                 `protobuf:"bytes,1,opt,name=data,proto3" json:"data,omitempty"`
+	// If not 0, data is a Zstandard frame that holds this many bytes, at most 256 KiB.
+	UnpackedSize uint32 `protobuf:"varint,2,opt,name=unpacked_size,json=unpackedSize,proto3" json:"unpacked_size,omitempty"`
+	// Of the bytes once unpacked.
+	Crc32C        *uint32 `protobuf:"fixed32,3,opt,name=crc32c,proto3,oneof" json:"crc32c,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Chunk) Reset() {
 	*x = Chunk{}
-	mi := &file_dxp_v1_exchange_proto_msgTypes[23]
+	mi := &file_dxp_v1_exchange_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1929,7 +2048,7 @@ func (x *Chunk) String() string {
 func (*Chunk) ProtoMessage() {}
 
 func (x *Chunk) ProtoReflect() protoreflect.Message {
-	mi := &file_dxp_v1_exchange_proto_msgTypes[23]
+	mi := &file_dxp_v1_exchange_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1942,7 +2061,7 @@ func (x *Chunk) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Chunk.ProtoReflect.Descriptor instead.
 func (*Chunk) Descriptor() ([]byte, []int) {
-	return file_dxp_v1_exchange_proto_rawDescGZIP(), []int{23}
+	return file_dxp_v1_exchange_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *Chunk) GetData() []byte {
@@ -1950,6 +2069,20 @@ func (x *Chunk) GetData() []byte {
 		return x.Data
 	}
 	return nil
+}
+
+func (x *Chunk) GetUnpackedSize() uint32 {
+	if x != nil {
+		return x.UnpackedSize
+	}
+	return 0
+}
+
+func (x *Chunk) GetCrc32C() uint32 {
+	if x != nil && x.Crc32C != nil {
+		return *x.Crc32C
+	}
+	return 0
 }
 
 // CommitRequest is a part of a transaction. Each field is optional.
@@ -1974,7 +2107,7 @@ type CommitRequest struct {
 
 func (x *CommitRequest) Reset() {
 	*x = CommitRequest{}
-	mi := &file_dxp_v1_exchange_proto_msgTypes[24]
+	mi := &file_dxp_v1_exchange_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1986,7 +2119,7 @@ func (x *CommitRequest) String() string {
 func (*CommitRequest) ProtoMessage() {}
 
 func (x *CommitRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_dxp_v1_exchange_proto_msgTypes[24]
+	mi := &file_dxp_v1_exchange_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1999,7 +2132,7 @@ func (x *CommitRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CommitRequest.ProtoReflect.Descriptor instead.
 func (*CommitRequest) Descriptor() ([]byte, []int) {
-	return file_dxp_v1_exchange_proto_rawDescGZIP(), []int{24}
+	return file_dxp_v1_exchange_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *CommitRequest) GetSender() *Sender {
@@ -2069,7 +2202,7 @@ type Acks struct {
 
 func (x *Acks) Reset() {
 	*x = Acks{}
-	mi := &file_dxp_v1_exchange_proto_msgTypes[25]
+	mi := &file_dxp_v1_exchange_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2081,7 +2214,7 @@ func (x *Acks) String() string {
 func (*Acks) ProtoMessage() {}
 
 func (x *Acks) ProtoReflect() protoreflect.Message {
-	mi := &file_dxp_v1_exchange_proto_msgTypes[25]
+	mi := &file_dxp_v1_exchange_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2094,7 +2227,7 @@ func (x *Acks) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Acks.ProtoReflect.Descriptor instead.
 func (*Acks) Descriptor() ([]byte, []int) {
-	return file_dxp_v1_exchange_proto_rawDescGZIP(), []int{25}
+	return file_dxp_v1_exchange_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *Acks) GetQueue() string {
@@ -2121,7 +2254,7 @@ type TemporaryRequest struct {
 
 func (x *TemporaryRequest) Reset() {
 	*x = TemporaryRequest{}
-	mi := &file_dxp_v1_exchange_proto_msgTypes[26]
+	mi := &file_dxp_v1_exchange_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2133,7 +2266,7 @@ func (x *TemporaryRequest) String() string {
 func (*TemporaryRequest) ProtoMessage() {}
 
 func (x *TemporaryRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_dxp_v1_exchange_proto_msgTypes[26]
+	mi := &file_dxp_v1_exchange_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2146,7 +2279,7 @@ func (x *TemporaryRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TemporaryRequest.ProtoReflect.Descriptor instead.
 func (*TemporaryRequest) Descriptor() ([]byte, []int) {
-	return file_dxp_v1_exchange_proto_rawDescGZIP(), []int{26}
+	return file_dxp_v1_exchange_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *TemporaryRequest) GetTopic() bool {
@@ -2166,7 +2299,7 @@ type TemporaryResponse struct {
 
 func (x *TemporaryResponse) Reset() {
 	*x = TemporaryResponse{}
-	mi := &file_dxp_v1_exchange_proto_msgTypes[27]
+	mi := &file_dxp_v1_exchange_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2178,7 +2311,7 @@ func (x *TemporaryResponse) String() string {
 func (*TemporaryResponse) ProtoMessage() {}
 
 func (x *TemporaryResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_dxp_v1_exchange_proto_msgTypes[27]
+	mi := &file_dxp_v1_exchange_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2191,7 +2324,7 @@ func (x *TemporaryResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TemporaryResponse.ProtoReflect.Descriptor instead.
 func (*TemporaryResponse) Descriptor() ([]byte, []int) {
-	return file_dxp_v1_exchange_proto_rawDescGZIP(), []int{27}
+	return file_dxp_v1_exchange_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *TemporaryResponse) GetDestination() string {
@@ -2211,7 +2344,7 @@ type UnsubscribeRequest struct {
 
 func (x *UnsubscribeRequest) Reset() {
 	*x = UnsubscribeRequest{}
-	mi := &file_dxp_v1_exchange_proto_msgTypes[28]
+	mi := &file_dxp_v1_exchange_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2223,7 +2356,7 @@ func (x *UnsubscribeRequest) String() string {
 func (*UnsubscribeRequest) ProtoMessage() {}
 
 func (x *UnsubscribeRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_dxp_v1_exchange_proto_msgTypes[28]
+	mi := &file_dxp_v1_exchange_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2236,7 +2369,7 @@ func (x *UnsubscribeRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use UnsubscribeRequest.ProtoReflect.Descriptor instead.
 func (*UnsubscribeRequest) Descriptor() ([]byte, []int) {
-	return file_dxp_v1_exchange_proto_rawDescGZIP(), []int{28}
+	return file_dxp_v1_exchange_proto_rawDescGZIP(), []int{29}
 }
 
 func (x *UnsubscribeRequest) GetName() string {
@@ -2263,7 +2396,7 @@ type CallRequest struct {
 
 func (x *CallRequest) Reset() {
 	*x = CallRequest{}
-	mi := &file_dxp_v1_exchange_proto_msgTypes[29]
+	mi := &file_dxp_v1_exchange_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2275,7 +2408,7 @@ func (x *CallRequest) String() string {
 func (*CallRequest) ProtoMessage() {}
 
 func (x *CallRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_dxp_v1_exchange_proto_msgTypes[29]
+	mi := &file_dxp_v1_exchange_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2288,7 +2421,7 @@ func (x *CallRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CallRequest.ProtoReflect.Descriptor instead.
 func (*CallRequest) Descriptor() ([]byte, []int) {
-	return file_dxp_v1_exchange_proto_rawDescGZIP(), []int{29}
+	return file_dxp_v1_exchange_proto_rawDescGZIP(), []int{30}
 }
 
 func (x *CallRequest) GetDestination() string {
@@ -2340,7 +2473,7 @@ type CallResponse struct {
 
 func (x *CallResponse) Reset() {
 	*x = CallResponse{}
-	mi := &file_dxp_v1_exchange_proto_msgTypes[30]
+	mi := &file_dxp_v1_exchange_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2352,7 +2485,7 @@ func (x *CallResponse) String() string {
 func (*CallResponse) ProtoMessage() {}
 
 func (x *CallResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_dxp_v1_exchange_proto_msgTypes[30]
+	mi := &file_dxp_v1_exchange_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2365,7 +2498,7 @@ func (x *CallResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CallResponse.ProtoReflect.Descriptor instead.
 func (*CallResponse) Descriptor() ([]byte, []int) {
-	return file_dxp_v1_exchange_proto_rawDescGZIP(), []int{30}
+	return file_dxp_v1_exchange_proto_rawDescGZIP(), []int{31}
 }
 
 func (x *CallResponse) GetId() string {
@@ -2405,7 +2538,7 @@ type CallRequests struct {
 
 func (x *CallRequests) Reset() {
 	*x = CallRequests{}
-	mi := &file_dxp_v1_exchange_proto_msgTypes[31]
+	mi := &file_dxp_v1_exchange_proto_msgTypes[32]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2417,7 +2550,7 @@ func (x *CallRequests) String() string {
 func (*CallRequests) ProtoMessage() {}
 
 func (x *CallRequests) ProtoReflect() protoreflect.Message {
-	mi := &file_dxp_v1_exchange_proto_msgTypes[31]
+	mi := &file_dxp_v1_exchange_proto_msgTypes[32]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2430,7 +2563,7 @@ func (x *CallRequests) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CallRequests.ProtoReflect.Descriptor instead.
 func (*CallRequests) Descriptor() ([]byte, []int) {
-	return file_dxp_v1_exchange_proto_rawDescGZIP(), []int{31}
+	return file_dxp_v1_exchange_proto_rawDescGZIP(), []int{32}
 }
 
 func (x *CallRequests) GetRequests() []*CallRequest {
@@ -2449,7 +2582,7 @@ type CallResponses struct {
 
 func (x *CallResponses) Reset() {
 	*x = CallResponses{}
-	mi := &file_dxp_v1_exchange_proto_msgTypes[32]
+	mi := &file_dxp_v1_exchange_proto_msgTypes[33]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2461,7 +2594,7 @@ func (x *CallResponses) String() string {
 func (*CallResponses) ProtoMessage() {}
 
 func (x *CallResponses) ProtoReflect() protoreflect.Message {
-	mi := &file_dxp_v1_exchange_proto_msgTypes[32]
+	mi := &file_dxp_v1_exchange_proto_msgTypes[33]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2474,7 +2607,7 @@ func (x *CallResponses) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CallResponses.ProtoReflect.Descriptor instead.
 func (*CallResponses) Descriptor() ([]byte, []int) {
-	return file_dxp_v1_exchange_proto_rawDescGZIP(), []int{32}
+	return file_dxp_v1_exchange_proto_rawDescGZIP(), []int{33}
 }
 
 func (x *CallResponses) GetResponses() []*CallResponse {
@@ -2492,7 +2625,7 @@ type Done struct {
 
 func (x *Done) Reset() {
 	*x = Done{}
-	mi := &file_dxp_v1_exchange_proto_msgTypes[33]
+	mi := &file_dxp_v1_exchange_proto_msgTypes[34]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2504,7 +2637,7 @@ func (x *Done) String() string {
 func (*Done) ProtoMessage() {}
 
 func (x *Done) ProtoReflect() protoreflect.Message {
-	mi := &file_dxp_v1_exchange_proto_msgTypes[33]
+	mi := &file_dxp_v1_exchange_proto_msgTypes[34]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2517,7 +2650,7 @@ func (x *Done) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Done.ProtoReflect.Descriptor instead.
 func (*Done) Descriptor() ([]byte, []int) {
-	return file_dxp_v1_exchange_proto_rawDescGZIP(), []int{33}
+	return file_dxp_v1_exchange_proto_rawDescGZIP(), []int{34}
 }
 
 var File_dxp_v1_exchange_proto protoreflect.FileDescriptor
@@ -2622,11 +2755,21 @@ const file_dxp_v1_exchange_proto_rawDesc = "" +
 	"SendResult\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x16\n" +
 	"\x06repeat\x18\x02 \x01(\bR\x06repeat\x12#\n" +
-	"\x05error\x18\x03 \x01(\v2\r.dxp.v1.ErrorR\x05error\"`\n" +
+	"\x05error\x18\x03 \x01(\v2\r.dxp.v1.ErrorR\x05error\"\xf1\x01\n" +
 	"\rUploadRequest\x12'\n" +
 	"\x04send\x18\x01 \x01(\v2\x13.dxp.v1.SendRequestR\x04send\x12\x12\n" +
 	"\x04size\x18\x02 \x01(\x03R\x04size\x12\x12\n" +
-	"\x04data\x18\x03 \x01(\fR\x04data\"\xec\x01\n" +
+	"\x04data\x18\x03 \x01(\fR\x04data\x12#\n" +
+	"\runpacked_size\x18\x04 \x01(\rR\funpackedSize\x12\x1b\n" +
+	"\x06crc32c\x18\x05 \x01(\aH\x00R\x06crc32c\x88\x01\x01\x12\x10\n" +
+	"\x03key\x18\x06 \x01(\tR\x03key\x12\x18\n" +
+	"\arestart\x18\a \x01(\bR\arestart\x12\x16\n" +
+	"\x06sha256\x18\b \x01(\fR\x06sha256B\t\n" +
+	"\a_crc32c\"n\n" +
+	"\x10TransferResponse\x12\x16\n" +
+	"\x06offset\x18\x01 \x01(\x03R\x06offset\x12\x16\n" +
+	"\x06sha256\x18\x02 \x01(\fR\x06sha256\x12*\n" +
+	"\x06result\x18\x03 \x01(\v2\x12.dxp.v1.SendResultR\x06result\"\xec\x01\n" +
 	"\x0eReceiveRequest\x12 \n" +
 	"\vdestination\x18\x01 \x01(\tR\vdestination\x12&\n" +
 	"\x06source\x18\a \x01(\v2\x0e.dxp.v1.SourceR\x06source\x12\x12\n" +
@@ -2659,13 +2802,17 @@ const file_dxp_v1_exchange_proto_rawDesc = "" +
 	"\bDelivery\x12\x10\n" +
 	"\x03tag\x18\x01 \x01(\x04R\x03tag\x12\x14\n" +
 	"\x05count\x18\x02 \x01(\rR\x05count\x12)\n" +
-	"\amessage\x18\x03 \x01(\v2\x0f.dxp.v1.MessageR\amessage\"[\n" +
+	"\amessage\x18\x03 \x01(\v2\x0f.dxp.v1.MessageR\amessage\"s\n" +
 	"\x0fDownloadRequest\x12 \n" +
 	"\vdestination\x18\x01 \x01(\tR\vdestination\x12\x0e\n" +
 	"\x02id\x18\x02 \x01(\tR\x02id\x12\x16\n" +
-	"\x06offset\x18\x03 \x01(\x03R\x06offset\"\x1b\n" +
+	"\x06offset\x18\x03 \x01(\x03R\x06offset\x12\x16\n" +
+	"\x06packed\x18\x04 \x01(\bR\x06packed\"h\n" +
 	"\x05Chunk\x12\x12\n" +
-	"\x04data\x18\x01 \x01(\fR\x04data\"\x8d\x02\n" +
+	"\x04data\x18\x01 \x01(\fR\x04data\x12#\n" +
+	"\runpacked_size\x18\x02 \x01(\rR\funpackedSize\x12\x1b\n" +
+	"\x06crc32c\x18\x03 \x01(\aH\x00R\x06crc32c\x88\x01\x01B\t\n" +
+	"\a_crc32c\"\x8d\x02\n" +
 	"\rCommitRequest\x12&\n" +
 	"\x06sender\x18\x01 \x01(\v2\x0e.dxp.v1.SenderR\x06sender\x12\x14\n" +
 	"\x05first\x18\x02 \x01(\x04R\x05first\x12\x16\n" +
@@ -2714,13 +2861,14 @@ const file_dxp_v1_exchange_proto_rawDesc = "" +
 	"\fOUTCOME_NACK\x10\x02\x12\x12\n" +
 	"\x0eOUTCOME_REJECT\x10\x03\x12\x13\n" +
 	"\x0fOUTCOME_RELEASE\x10\x04\x12\x11\n" +
-	"\rOUTCOME_RETRY\x10\x052\xc4\x05\n" +
+	"\rOUTCOME_RETRY\x10\x052\x85\x06\n" +
 	"\bExchange\x121\n" +
 	"\x04Info\x12\x13.dxp.v1.InfoRequest\x1a\x14.dxp.v1.InfoResponse\x121\n" +
 	"\x04Send\x12\x13.dxp.v1.SendRequest\x1a\x14.dxp.v1.SendResponse\x12;\n" +
 	"\n" +
 	"SendStream\x12\x13.dxp.v1.SendRequest\x1a\x14.dxp.v1.SendResponse(\x010\x01\x125\n" +
-	"\x06Upload\x12\x15.dxp.v1.UploadRequest\x1a\x12.dxp.v1.SendResult(\x01\x12>\n" +
+	"\x06Upload\x12\x15.dxp.v1.UploadRequest\x1a\x12.dxp.v1.SendResult(\x01\x12?\n" +
+	"\bTransfer\x12\x15.dxp.v1.UploadRequest\x1a\x18.dxp.v1.TransferResponse(\x010\x01\x12>\n" +
 	"\aReceive\x12\x16.dxp.v1.ReceiveRequest\x1a\x17.dxp.v1.ReceiveResponse(\x010\x01\x124\n" +
 	"\bDownload\x12\x17.dxp.v1.DownloadRequest\x1a\r.dxp.v1.Chunk0\x01\x127\n" +
 	"\x06Commit\x12\x15.dxp.v1.CommitRequest\x1a\x14.dxp.v1.SendResponse(\x01\x12D\n" +
@@ -2744,7 +2892,7 @@ func file_dxp_v1_exchange_proto_rawDescGZIP() []byte {
 }
 
 var file_dxp_v1_exchange_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_dxp_v1_exchange_proto_msgTypes = make([]protoimpl.MessageInfo, 36)
+var file_dxp_v1_exchange_proto_msgTypes = make([]protoimpl.MessageInfo, 37)
 var file_dxp_v1_exchange_proto_goTypes = []any{
 	(BodyKind)(0),              // 0: dxp.v1.BodyKind
 	(Outcome)(0),               // 1: dxp.v1.Outcome
@@ -2764,30 +2912,31 @@ var file_dxp_v1_exchange_proto_goTypes = []any{
 	(*SendResponse)(nil),       // 15: dxp.v1.SendResponse
 	(*SendResult)(nil),         // 16: dxp.v1.SendResult
 	(*UploadRequest)(nil),      // 17: dxp.v1.UploadRequest
-	(*ReceiveRequest)(nil),     // 18: dxp.v1.ReceiveRequest
-	(*Source)(nil),             // 19: dxp.v1.Source
-	(*Settlement)(nil),         // 20: dxp.v1.Settlement
-	(*ReceiveResponse)(nil),    // 21: dxp.v1.ReceiveResponse
-	(*Attached)(nil),           // 22: dxp.v1.Attached
-	(*Delivery)(nil),           // 23: dxp.v1.Delivery
-	(*DownloadRequest)(nil),    // 24: dxp.v1.DownloadRequest
-	(*Chunk)(nil),              // 25: dxp.v1.Chunk
-	(*CommitRequest)(nil),      // 26: dxp.v1.CommitRequest
-	(*Acks)(nil),               // 27: dxp.v1.Acks
-	(*TemporaryRequest)(nil),   // 28: dxp.v1.TemporaryRequest
-	(*TemporaryResponse)(nil),  // 29: dxp.v1.TemporaryResponse
-	(*UnsubscribeRequest)(nil), // 30: dxp.v1.UnsubscribeRequest
-	(*CallRequest)(nil),        // 31: dxp.v1.CallRequest
-	(*CallResponse)(nil),       // 32: dxp.v1.CallResponse
-	(*CallRequests)(nil),       // 33: dxp.v1.CallRequests
-	(*CallResponses)(nil),      // 34: dxp.v1.CallResponses
-	(*Done)(nil),               // 35: dxp.v1.Done
-	nil,                        // 36: dxp.v1.Message.PropertiesEntry
-	nil,                        // 37: dxp.v1.ValueMap.ValuesEntry
+	(*TransferResponse)(nil),   // 18: dxp.v1.TransferResponse
+	(*ReceiveRequest)(nil),     // 19: dxp.v1.ReceiveRequest
+	(*Source)(nil),             // 20: dxp.v1.Source
+	(*Settlement)(nil),         // 21: dxp.v1.Settlement
+	(*ReceiveResponse)(nil),    // 22: dxp.v1.ReceiveResponse
+	(*Attached)(nil),           // 23: dxp.v1.Attached
+	(*Delivery)(nil),           // 24: dxp.v1.Delivery
+	(*DownloadRequest)(nil),    // 25: dxp.v1.DownloadRequest
+	(*Chunk)(nil),              // 26: dxp.v1.Chunk
+	(*CommitRequest)(nil),      // 27: dxp.v1.CommitRequest
+	(*Acks)(nil),               // 28: dxp.v1.Acks
+	(*TemporaryRequest)(nil),   // 29: dxp.v1.TemporaryRequest
+	(*TemporaryResponse)(nil),  // 30: dxp.v1.TemporaryResponse
+	(*UnsubscribeRequest)(nil), // 31: dxp.v1.UnsubscribeRequest
+	(*CallRequest)(nil),        // 32: dxp.v1.CallRequest
+	(*CallResponse)(nil),       // 33: dxp.v1.CallResponse
+	(*CallRequests)(nil),       // 34: dxp.v1.CallRequests
+	(*CallResponses)(nil),      // 35: dxp.v1.CallResponses
+	(*Done)(nil),               // 36: dxp.v1.Done
+	nil,                        // 37: dxp.v1.Message.PropertiesEntry
+	nil,                        // 38: dxp.v1.ValueMap.ValuesEntry
 }
 var file_dxp_v1_exchange_proto_depIdxs = []int32{
 	3,  // 0: dxp.v1.Message.header:type_name -> dxp.v1.Header
-	36, // 1: dxp.v1.Message.properties:type_name -> dxp.v1.Message.PropertiesEntry
+	37, // 1: dxp.v1.Message.properties:type_name -> dxp.v1.Message.PropertiesEntry
 	0,  // 2: dxp.v1.Message.kind:type_name -> dxp.v1.BodyKind
 	7,  // 3: dxp.v1.Message.blob:type_name -> dxp.v1.Blob
 	8,  // 4: dxp.v1.Message.file:type_name -> dxp.v1.File
@@ -2796,7 +2945,7 @@ var file_dxp_v1_exchange_proto_depIdxs = []int32{
 	9,  // 7: dxp.v1.Header.timestamp:type_name -> dxp.v1.Time
 	5,  // 8: dxp.v1.Value.map:type_name -> dxp.v1.ValueMap
 	6,  // 9: dxp.v1.Value.list:type_name -> dxp.v1.ValueList
-	37, // 10: dxp.v1.ValueMap.values:type_name -> dxp.v1.ValueMap.ValuesEntry
+	38, // 10: dxp.v1.ValueMap.values:type_name -> dxp.v1.ValueMap.ValuesEntry
 	4,  // 11: dxp.v1.ValueList.values:type_name -> dxp.v1.Value
 	9,  // 12: dxp.v1.File.modified:type_name -> dxp.v1.Time
 	2,  // 13: dxp.v1.SendRequest.messages:type_name -> dxp.v1.Message
@@ -2804,51 +2953,54 @@ var file_dxp_v1_exchange_proto_depIdxs = []int32{
 	16, // 15: dxp.v1.SendResponse.results:type_name -> dxp.v1.SendResult
 	10, // 16: dxp.v1.SendResult.error:type_name -> dxp.v1.Error
 	14, // 17: dxp.v1.UploadRequest.send:type_name -> dxp.v1.SendRequest
-	19, // 18: dxp.v1.ReceiveRequest.source:type_name -> dxp.v1.Source
-	20, // 19: dxp.v1.ReceiveRequest.settlements:type_name -> dxp.v1.Settlement
-	1,  // 20: dxp.v1.Settlement.outcome:type_name -> dxp.v1.Outcome
-	23, // 21: dxp.v1.ReceiveResponse.deliveries:type_name -> dxp.v1.Delivery
-	22, // 22: dxp.v1.ReceiveResponse.attached:type_name -> dxp.v1.Attached
-	2,  // 23: dxp.v1.Delivery.message:type_name -> dxp.v1.Message
-	13, // 24: dxp.v1.CommitRequest.sender:type_name -> dxp.v1.Sender
-	27, // 25: dxp.v1.CommitRequest.acks:type_name -> dxp.v1.Acks
-	2,  // 26: dxp.v1.CommitRequest.messages:type_name -> dxp.v1.Message
-	2,  // 27: dxp.v1.CallRequest.message:type_name -> dxp.v1.Message
-	2,  // 28: dxp.v1.CallResponse.replies:type_name -> dxp.v1.Message
-	10, // 29: dxp.v1.CallResponse.error:type_name -> dxp.v1.Error
-	31, // 30: dxp.v1.CallRequests.requests:type_name -> dxp.v1.CallRequest
-	32, // 31: dxp.v1.CallResponses.responses:type_name -> dxp.v1.CallResponse
-	4,  // 32: dxp.v1.Message.PropertiesEntry.value:type_name -> dxp.v1.Value
-	4,  // 33: dxp.v1.ValueMap.ValuesEntry.value:type_name -> dxp.v1.Value
-	11, // 34: dxp.v1.Exchange.Info:input_type -> dxp.v1.InfoRequest
-	14, // 35: dxp.v1.Exchange.Send:input_type -> dxp.v1.SendRequest
-	14, // 36: dxp.v1.Exchange.SendStream:input_type -> dxp.v1.SendRequest
-	17, // 37: dxp.v1.Exchange.Upload:input_type -> dxp.v1.UploadRequest
-	18, // 38: dxp.v1.Exchange.Receive:input_type -> dxp.v1.ReceiveRequest
-	24, // 39: dxp.v1.Exchange.Download:input_type -> dxp.v1.DownloadRequest
-	26, // 40: dxp.v1.Exchange.Commit:input_type -> dxp.v1.CommitRequest
-	28, // 41: dxp.v1.Exchange.Temporary:input_type -> dxp.v1.TemporaryRequest
-	30, // 42: dxp.v1.Exchange.Unsubscribe:input_type -> dxp.v1.UnsubscribeRequest
-	31, // 43: dxp.v1.Exchange.Call:input_type -> dxp.v1.CallRequest
-	33, // 44: dxp.v1.Exchange.CallStream:input_type -> dxp.v1.CallRequests
-	33, // 45: dxp.v1.Exchange.ReplyStream:input_type -> dxp.v1.CallRequests
-	12, // 46: dxp.v1.Exchange.Info:output_type -> dxp.v1.InfoResponse
-	15, // 47: dxp.v1.Exchange.Send:output_type -> dxp.v1.SendResponse
-	15, // 48: dxp.v1.Exchange.SendStream:output_type -> dxp.v1.SendResponse
-	16, // 49: dxp.v1.Exchange.Upload:output_type -> dxp.v1.SendResult
-	21, // 50: dxp.v1.Exchange.Receive:output_type -> dxp.v1.ReceiveResponse
-	25, // 51: dxp.v1.Exchange.Download:output_type -> dxp.v1.Chunk
-	15, // 52: dxp.v1.Exchange.Commit:output_type -> dxp.v1.SendResponse
-	29, // 53: dxp.v1.Exchange.Temporary:output_type -> dxp.v1.TemporaryResponse
-	35, // 54: dxp.v1.Exchange.Unsubscribe:output_type -> dxp.v1.Done
-	32, // 55: dxp.v1.Exchange.Call:output_type -> dxp.v1.CallResponse
-	34, // 56: dxp.v1.Exchange.CallStream:output_type -> dxp.v1.CallResponses
-	34, // 57: dxp.v1.Exchange.ReplyStream:output_type -> dxp.v1.CallResponses
-	46, // [46:58] is the sub-list for method output_type
-	34, // [34:46] is the sub-list for method input_type
-	34, // [34:34] is the sub-list for extension type_name
-	34, // [34:34] is the sub-list for extension extendee
-	0,  // [0:34] is the sub-list for field type_name
+	16, // 18: dxp.v1.TransferResponse.result:type_name -> dxp.v1.SendResult
+	20, // 19: dxp.v1.ReceiveRequest.source:type_name -> dxp.v1.Source
+	21, // 20: dxp.v1.ReceiveRequest.settlements:type_name -> dxp.v1.Settlement
+	1,  // 21: dxp.v1.Settlement.outcome:type_name -> dxp.v1.Outcome
+	24, // 22: dxp.v1.ReceiveResponse.deliveries:type_name -> dxp.v1.Delivery
+	23, // 23: dxp.v1.ReceiveResponse.attached:type_name -> dxp.v1.Attached
+	2,  // 24: dxp.v1.Delivery.message:type_name -> dxp.v1.Message
+	13, // 25: dxp.v1.CommitRequest.sender:type_name -> dxp.v1.Sender
+	28, // 26: dxp.v1.CommitRequest.acks:type_name -> dxp.v1.Acks
+	2,  // 27: dxp.v1.CommitRequest.messages:type_name -> dxp.v1.Message
+	2,  // 28: dxp.v1.CallRequest.message:type_name -> dxp.v1.Message
+	2,  // 29: dxp.v1.CallResponse.replies:type_name -> dxp.v1.Message
+	10, // 30: dxp.v1.CallResponse.error:type_name -> dxp.v1.Error
+	32, // 31: dxp.v1.CallRequests.requests:type_name -> dxp.v1.CallRequest
+	33, // 32: dxp.v1.CallResponses.responses:type_name -> dxp.v1.CallResponse
+	4,  // 33: dxp.v1.Message.PropertiesEntry.value:type_name -> dxp.v1.Value
+	4,  // 34: dxp.v1.ValueMap.ValuesEntry.value:type_name -> dxp.v1.Value
+	11, // 35: dxp.v1.Exchange.Info:input_type -> dxp.v1.InfoRequest
+	14, // 36: dxp.v1.Exchange.Send:input_type -> dxp.v1.SendRequest
+	14, // 37: dxp.v1.Exchange.SendStream:input_type -> dxp.v1.SendRequest
+	17, // 38: dxp.v1.Exchange.Upload:input_type -> dxp.v1.UploadRequest
+	17, // 39: dxp.v1.Exchange.Transfer:input_type -> dxp.v1.UploadRequest
+	19, // 40: dxp.v1.Exchange.Receive:input_type -> dxp.v1.ReceiveRequest
+	25, // 41: dxp.v1.Exchange.Download:input_type -> dxp.v1.DownloadRequest
+	27, // 42: dxp.v1.Exchange.Commit:input_type -> dxp.v1.CommitRequest
+	29, // 43: dxp.v1.Exchange.Temporary:input_type -> dxp.v1.TemporaryRequest
+	31, // 44: dxp.v1.Exchange.Unsubscribe:input_type -> dxp.v1.UnsubscribeRequest
+	32, // 45: dxp.v1.Exchange.Call:input_type -> dxp.v1.CallRequest
+	34, // 46: dxp.v1.Exchange.CallStream:input_type -> dxp.v1.CallRequests
+	34, // 47: dxp.v1.Exchange.ReplyStream:input_type -> dxp.v1.CallRequests
+	12, // 48: dxp.v1.Exchange.Info:output_type -> dxp.v1.InfoResponse
+	15, // 49: dxp.v1.Exchange.Send:output_type -> dxp.v1.SendResponse
+	15, // 50: dxp.v1.Exchange.SendStream:output_type -> dxp.v1.SendResponse
+	16, // 51: dxp.v1.Exchange.Upload:output_type -> dxp.v1.SendResult
+	18, // 52: dxp.v1.Exchange.Transfer:output_type -> dxp.v1.TransferResponse
+	22, // 53: dxp.v1.Exchange.Receive:output_type -> dxp.v1.ReceiveResponse
+	26, // 54: dxp.v1.Exchange.Download:output_type -> dxp.v1.Chunk
+	15, // 55: dxp.v1.Exchange.Commit:output_type -> dxp.v1.SendResponse
+	30, // 56: dxp.v1.Exchange.Temporary:output_type -> dxp.v1.TemporaryResponse
+	36, // 57: dxp.v1.Exchange.Unsubscribe:output_type -> dxp.v1.Done
+	33, // 58: dxp.v1.Exchange.Call:output_type -> dxp.v1.CallResponse
+	35, // 59: dxp.v1.Exchange.CallStream:output_type -> dxp.v1.CallResponses
+	35, // 60: dxp.v1.Exchange.ReplyStream:output_type -> dxp.v1.CallResponses
+	48, // [48:61] is the sub-list for method output_type
+	35, // [35:48] is the sub-list for method input_type
+	35, // [35:35] is the sub-list for extension type_name
+	35, // [35:35] is the sub-list for extension extendee
+	0,  // [0:35] is the sub-list for field type_name
 }
 
 func init() { file_dxp_v1_exchange_proto_init() }
@@ -2870,13 +3022,15 @@ func file_dxp_v1_exchange_proto_init() {
 		(*Value_Map)(nil),
 		(*Value_List)(nil),
 	}
+	file_dxp_v1_exchange_proto_msgTypes[15].OneofWrappers = []any{}
+	file_dxp_v1_exchange_proto_msgTypes[24].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_dxp_v1_exchange_proto_rawDesc), len(file_dxp_v1_exchange_proto_rawDesc)),
 			NumEnums:      2,
-			NumMessages:   36,
+			NumMessages:   37,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

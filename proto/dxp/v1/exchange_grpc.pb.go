@@ -23,6 +23,7 @@ const (
 	Exchange_Send_FullMethodName        = "/dxp.v1.Exchange/Send"
 	Exchange_SendStream_FullMethodName  = "/dxp.v1.Exchange/SendStream"
 	Exchange_Upload_FullMethodName      = "/dxp.v1.Exchange/Upload"
+	Exchange_Transfer_FullMethodName    = "/dxp.v1.Exchange/Transfer"
 	Exchange_Receive_FullMethodName     = "/dxp.v1.Exchange/Receive"
 	Exchange_Download_FullMethodName    = "/dxp.v1.Exchange/Download"
 	Exchange_Commit_FullMethodName      = "/dxp.v1.Exchange/Commit"
@@ -50,6 +51,9 @@ type ExchangeClient interface {
 	SendStream(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[SendRequest, SendResponse], error)
 	// Upload stores one message with a body of any size. A body that breaks off is not stored.
 	Upload(ctx context.Context, opts ...grpc.CallOption) (grpc.ClientStreamingClient[UploadRequest, SendResult], error)
+	// Transfer is Upload that can be resumed, under a key. The first response says where to go on,
+	// and the last has the result. Those between say how much is on disk, every 4 MiB.
+	Transfer(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[UploadRequest, TransferResponse], error)
 	// Receive delivers messages from a queue or from topics against credit. What is not settled when
 	// the stream ends is delivered again.
 	Receive(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[ReceiveRequest, ReceiveResponse], error)
@@ -126,9 +130,22 @@ func (c *exchangeClient) Upload(ctx context.Context, opts ...grpc.CallOption) (g
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
 type Exchange_UploadClient = grpc.ClientStreamingClient[UploadRequest, SendResult]
 
+func (c *exchangeClient) Transfer(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[UploadRequest, TransferResponse], error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	stream, err := c.cc.NewStream(ctx, &Exchange_ServiceDesc.Streams[2], Exchange_Transfer_FullMethodName, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	x := &grpc.GenericClientStream[UploadRequest, TransferResponse]{ClientStream: stream}
+	return x, nil
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type Exchange_TransferClient = grpc.BidiStreamingClient[UploadRequest, TransferResponse]
+
 func (c *exchangeClient) Receive(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[ReceiveRequest, ReceiveResponse], error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
-	stream, err := c.cc.NewStream(ctx, &Exchange_ServiceDesc.Streams[2], Exchange_Receive_FullMethodName, cOpts...)
+	stream, err := c.cc.NewStream(ctx, &Exchange_ServiceDesc.Streams[3], Exchange_Receive_FullMethodName, cOpts...)
 	if err != nil {
 		return nil, err
 	}
@@ -141,7 +158,7 @@ type Exchange_ReceiveClient = grpc.BidiStreamingClient[ReceiveRequest, ReceiveRe
 
 func (c *exchangeClient) Download(ctx context.Context, in *DownloadRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[Chunk], error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
-	stream, err := c.cc.NewStream(ctx, &Exchange_ServiceDesc.Streams[3], Exchange_Download_FullMethodName, cOpts...)
+	stream, err := c.cc.NewStream(ctx, &Exchange_ServiceDesc.Streams[4], Exchange_Download_FullMethodName, cOpts...)
 	if err != nil {
 		return nil, err
 	}
@@ -160,7 +177,7 @@ type Exchange_DownloadClient = grpc.ServerStreamingClient[Chunk]
 
 func (c *exchangeClient) Commit(ctx context.Context, opts ...grpc.CallOption) (grpc.ClientStreamingClient[CommitRequest, SendResponse], error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
-	stream, err := c.cc.NewStream(ctx, &Exchange_ServiceDesc.Streams[4], Exchange_Commit_FullMethodName, cOpts...)
+	stream, err := c.cc.NewStream(ctx, &Exchange_ServiceDesc.Streams[5], Exchange_Commit_FullMethodName, cOpts...)
 	if err != nil {
 		return nil, err
 	}
@@ -173,7 +190,7 @@ type Exchange_CommitClient = grpc.ClientStreamingClient[CommitRequest, SendRespo
 
 func (c *exchangeClient) Temporary(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[TemporaryRequest, TemporaryResponse], error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
-	stream, err := c.cc.NewStream(ctx, &Exchange_ServiceDesc.Streams[5], Exchange_Temporary_FullMethodName, cOpts...)
+	stream, err := c.cc.NewStream(ctx, &Exchange_ServiceDesc.Streams[6], Exchange_Temporary_FullMethodName, cOpts...)
 	if err != nil {
 		return nil, err
 	}
@@ -206,7 +223,7 @@ func (c *exchangeClient) Call(ctx context.Context, in *CallRequest, opts ...grpc
 
 func (c *exchangeClient) CallStream(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[CallRequests, CallResponses], error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
-	stream, err := c.cc.NewStream(ctx, &Exchange_ServiceDesc.Streams[6], Exchange_CallStream_FullMethodName, cOpts...)
+	stream, err := c.cc.NewStream(ctx, &Exchange_ServiceDesc.Streams[7], Exchange_CallStream_FullMethodName, cOpts...)
 	if err != nil {
 		return nil, err
 	}
@@ -219,7 +236,7 @@ type Exchange_CallStreamClient = grpc.BidiStreamingClient[CallRequests, CallResp
 
 func (c *exchangeClient) ReplyStream(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[CallRequests, CallResponses], error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
-	stream, err := c.cc.NewStream(ctx, &Exchange_ServiceDesc.Streams[7], Exchange_ReplyStream_FullMethodName, cOpts...)
+	stream, err := c.cc.NewStream(ctx, &Exchange_ServiceDesc.Streams[8], Exchange_ReplyStream_FullMethodName, cOpts...)
 	if err != nil {
 		return nil, err
 	}
@@ -247,6 +264,9 @@ type ExchangeServer interface {
 	SendStream(grpc.BidiStreamingServer[SendRequest, SendResponse]) error
 	// Upload stores one message with a body of any size. A body that breaks off is not stored.
 	Upload(grpc.ClientStreamingServer[UploadRequest, SendResult]) error
+	// Transfer is Upload that can be resumed, under a key. The first response says where to go on,
+	// and the last has the result. Those between say how much is on disk, every 4 MiB.
+	Transfer(grpc.BidiStreamingServer[UploadRequest, TransferResponse]) error
 	// Receive delivers messages from a queue or from topics against credit. What is not settled when
 	// the stream ends is delivered again.
 	Receive(grpc.BidiStreamingServer[ReceiveRequest, ReceiveResponse]) error
@@ -288,6 +308,9 @@ func (UnimplementedExchangeServer) SendStream(grpc.BidiStreamingServer[SendReque
 }
 func (UnimplementedExchangeServer) Upload(grpc.ClientStreamingServer[UploadRequest, SendResult]) error {
 	return status.Error(codes.Unimplemented, "method Upload not implemented")
+}
+func (UnimplementedExchangeServer) Transfer(grpc.BidiStreamingServer[UploadRequest, TransferResponse]) error {
+	return status.Error(codes.Unimplemented, "method Transfer not implemented")
 }
 func (UnimplementedExchangeServer) Receive(grpc.BidiStreamingServer[ReceiveRequest, ReceiveResponse]) error {
 	return status.Error(codes.Unimplemented, "method Receive not implemented")
@@ -383,6 +406,13 @@ func _Exchange_Upload_Handler(srv interface{}, stream grpc.ServerStream) error {
 
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
 type Exchange_UploadServer = grpc.ClientStreamingServer[UploadRequest, SendResult]
+
+func _Exchange_Transfer_Handler(srv interface{}, stream grpc.ServerStream) error {
+	return srv.(ExchangeServer).Transfer(&grpc.GenericServerStream[UploadRequest, TransferResponse]{ServerStream: stream})
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type Exchange_TransferServer = grpc.BidiStreamingServer[UploadRequest, TransferResponse]
 
 func _Exchange_Receive_Handler(srv interface{}, stream grpc.ServerStream) error {
 	return srv.(ExchangeServer).Receive(&grpc.GenericServerStream[ReceiveRequest, ReceiveResponse]{ServerStream: stream})
@@ -500,6 +530,12 @@ var Exchange_ServiceDesc = grpc.ServiceDesc{
 		{
 			StreamName:    "Upload",
 			Handler:       _Exchange_Upload_Handler,
+			ClientStreams: true,
+		},
+		{
+			StreamName:    "Transfer",
+			Handler:       _Exchange_Transfer_Handler,
+			ServerStreams: true,
 			ClientStreams: true,
 		},
 		{
