@@ -39,6 +39,7 @@ type App struct {
 	Receive []string `yaml:"receive"`
 	// Create lists the queues and topics that come to be when the app first uses them.
 	Create []string `yaml:"create"`
+	Files  Files    `yaml:"files"`
 }
 
 // MayCreate reports whether the app is listed to create d.
