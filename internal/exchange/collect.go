@@ -1,0 +1,86 @@
+package exchange
+
+import (
+	"context"
+	"errors"
+
+	"dxp/fault"
+	"dxp/internal/broker"
+	"dxp/message"
+)
+
+// A queue can be read as a folder. Looking at it is no delivery, and counts as no failure.
+
+// MayReceive says why the session could not read a destination. It creates nothing.
+func (s *Session) MayReceive(d message.Destination) error { return s.check(d, mayReceive) }
+
+// withQueue runs f with the broker locked, if the session may read the queue.
+func (s *Session) withQueue(queue string, f func(*broker.Broker)) error {
+	if err := s.MayReceive(message.Destination{Kind: message.Queue, Name: queue}); err != nil {
+		return err
+	}
+	s.x.lock()
+	defer s.x.unlock()
+	f(s.x.broker)
+	return nil
+}
+
+// Following returns the sequences of a queue's oldest messages after one, held and delayed ones included.
+func (s *Session) Following(queue string, after uint64, limit int) (seqs []uint64, err error) {
+	err = s.withQueue(queue, func(b *broker.Broker) { seqs = b.Following(queue, after, limit) })
+	return seqs, err
+}
+
+// Available returns the first of the messages that a consumer could be given now, up to limit.
+func (s *Session) Available(queue string, seqs []uint64, limit int) (available []uint64, err error) {
+	err = s.withQueue(queue, func(b *broker.Broker) {
+		for i := 0; i < len(seqs) && len(available) < limit; i++ {
+			if b.Available(queue, seqs[i]) {
+				available = append(available, seqs[i])
+			}
+		}
+	})
+	return available, err
+}
+
+// Peek visits those of the messages that are still in a queue and can be read. It must not keep their bodies.
+func (s *Session) Peek(queue string, seqs []uint64, visit func(*message.Message)) error {
+	s.x.reading.RLock()
+	defer s.x.reading.RUnlock()
+	places := make([]broker.Location, len(seqs))
+	err := s.withQueue(queue, func(b *broker.Broker) {
+		for i, seq := range seqs {
+			places[i], _ = b.Locate(queue, seq)
+		}
+	})
+	reader := s.x.newReader()
+	defer reader.close()
+	for i := 0; i < len(seqs) && err == nil; i++ {
+		if places[i] == (broker.Location{}) {
+			continue
+		}
+		var m message.Message
+		if err = reader.read(seqs[i], places[i], &m); err == nil {
+			visit(&m)
+		} else if fault.CodeOf(err) == fault.Damaged {
+			s.x.Log.Error("a stored message is damaged", "id", m.ID, "error", err)
+			err = nil
+		} else if errors.Is(err, errFreed) {
+			err = nil
+		}
+	}
+	return err
+}
+
+// Collect acknowledges a message that no consumer holds, and returns once that is on disk.
+func (s *Session) Collect(ctx context.Context, queue string, id message.ID) error {
+	if err := s.MayReceive(message.Destination{Kind: message.Queue, Name: queue}); err != nil {
+		return err
+	}
+	var collected bool
+	err := s.x.commit(ctx, func() { collected = id.Node == s.x.incarnation && s.x.broker.Collect(queue, id.Seq) })
+	if err == nil && !collected {
+		return notFound(id, "waiting in queue "+queue+" any more")
+	}
+	return err
+}
