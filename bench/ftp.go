@@ -1,0 +1,140 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"math/rand/v2"
+	"net"
+	"net/url"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"dxp/bench/launch"
+	"dxp/client"
+)
+
+// ftpSite is an FTPS server, as a client and a check of the outcome need it.
+type ftpSite struct {
+	upload, download string // the URLs of folders, with the password
+	ca               string
+	servers          []int
+	// keep returns once the uploaded files are as safe as the contender's name says.
+	keep func(files int) error
+}
+
+func ftpScenario(name, job string, files, size int, download bool) scenario {
+	with := func(open func(*round) (ftpSite, error)) func(*round) ([]figure, error) {
+		return func(r *round) ([]figure, error) { return moveByFTP(r, open, files, size, download) }
+	}
+	contenders := []contender{{"dxp, `--ftp`", with(openDXPFTP)}, {"vsftpd, which syncs nothing", with(openVsftpd(false))}}
+	if !download {
+		contenders = append(contenders, contender{"vsftpd, then one `sync`", with(openVsftpd(true))})
+	}
+	return scenario{name: name, job: job + ", by curl over FTPS on one control connection", contenders: contenders}
+}
+
+func ftpUpScenario(s scale) scenario {
+	return ftpScenario("ftp-up", fmt.Sprintf("a file of %s random bytes is uploaded", count(s.of(1<<30))), 1, s.of(1<<30), false)
+}
+
+func ftpDownScenario(s scale) scenario {
+	return ftpScenario("ftp-down", fmt.Sprintf("a file of %s random bytes is downloaded", count(s.of(1<<30))), 1, s.of(1<<30), true)
+}
+
+func ftpSmallScenario(s scale) scenario {
+	return ftpScenario("ftp-small", fmt.Sprintf("%s files of 5 KB are uploaded", count(s.of(10_000))), s.of(10_000), 5000, false)
+}
+
+func moveByFTP(r *round, open func(*round) (ftpSite, error), files, size int, download bool) ([]figure, error) {
+	site, err := open(r)
+	if err != nil {
+		return nil, err
+	}
+	random := rand.NewChaCha8([32]byte{})
+	var uploads strings.Builder
+	for i := range files {
+		file, err := os.Create(r.path(fmt.Sprint(i, ".bin")))
+		if err != nil {
+			return nil, err
+		}
+		_, err = io.CopyN(file, random, int64(size))
+		if err = errors.Join(err, file.Close()); err != nil {
+			return nil, err
+		}
+		fmt.Fprintf(&uploads, "upload-file = %d.bin\nurl = %s/\n", i, site.upload)
+	}
+	lastFile := fmt.Sprintf("output = back\nurl = %s/%d.bin\n", site.download, files-1)
+	curl := func(list string) error {
+		cmd := r.command("curl", "--silent", "--show-error", "--fail-early", "--ssl-reqd", "--cacert", site.ca, "--config", "-")
+		cmd.Stdin = strings.NewReader(list)
+		_, err := launch.Output(cmd)
+		return err
+	}
+	var figures []figure
+	for i, job := range []func() error{
+		func() error {
+			if err := curl(uploads.String()); err != nil {
+				return err
+			}
+			return site.keep(files)
+		},
+		func() error { return curl(lastFile) },
+	} {
+		wall, cpu, err := r.timed(job, site.servers...)
+		if err != nil {
+			return nil, err
+		}
+		if download == (i == 1) {
+			figures = []figure{{name: "time, s", value: wall.Seconds(), speed: 1 / wall.Seconds()}, {name: "server CPU, s", value: cpu.Seconds()}}
+		}
+	}
+	_, err = launch.Output(r.command("cmp", "back", fmt.Sprint(files-1, ".bin")))
+	return figures, err
+}
+
+func openDXPFTP(r *round) (ftpSite, error) {
+	probe, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		return ftpSite{}, err
+	}
+	_ = probe.Close()
+	h, err := r.startHub(queueConfig, "--tls", "--ftp", probe.Addr().String())
+	if err != nil {
+		return ftpSite{}, err
+	}
+	profile, err := client.LoadProfile(h.profile)
+	if err != nil {
+		return ftpSite{}, err
+	}
+	base := url.URL{Scheme: "ftp", User: url.UserPassword(profile.Name, profile.Secret), Host: probe.Addr().String()}
+	return ftpSite{
+		upload: base.String() + "/send/work", download: base.String() + "/receive/work", ca: r.path("ca.pem"), servers: h.servers(),
+		keep: func(files int) error { return h.awaitWaiting(files, 5*time.Millisecond) },
+	}, os.WriteFile(r.path("ca.pem"), []byte(profile.CA), 0o600)
+}
+
+func openVsftpd(synced bool) func(*round) (ftpSite, error) {
+	return func(r *round) (ftpSite, error) {
+		vsftpd, err := r.startPeer("vsftpd")
+		if err != nil {
+			return ftpSite{}, err
+		}
+		address, err := url.Parse(vsftpd.address)
+		if err != nil {
+			return ftpSite{}, err
+		}
+		folder := address.Path
+		address.Path = "" // a client starts there
+		keep := func(files int) error {
+			stored, err := os.ReadDir(folder)
+			if err == nil && synced {
+				_, err = launch.Output(r.command("sync", "--file-system", folder))
+			}
+			return errors.Join(err, expectCount("files", len(stored), files))
+		}
+		return ftpSite{address.String(), address.String(), filepath.Join(folder, "..", "cert.pem"), vsftpd.pids, keep}, nil
+	}
+}
