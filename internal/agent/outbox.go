@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"dxp/client"
+	"dxp/internal/wire"
 	"dxp/message"
 )
 
@@ -14,7 +15,8 @@ const (
 	windowBytes    = 8 << 20
 	batchMessages  = 512
 	batchBytes     = 2 << 20
-	maxLarge       = 3 // files being hashed or streamed
+	// reportEvery is how often a file that takes long says how far it is.
+	reportEvery = 10 * time.Second
 )
 
 // job is one message on its way.
@@ -32,22 +34,46 @@ type job struct {
 
 // outbox turns files that are ready into jobs, and sees those through.
 type outbox struct {
-	small, big []*entry // queued; an entry that has left that phase is passed over
-	batch      []*job   // their tickets are not yet on disk
-	flying     int      // jobs, the batch included
-	bytes      int64    // of their bodies in memory
-	large      int
-	gates      map[string]*gate // by destination
-	sends      chan *job
+	small       []*entry // queued; an entry that has left that phase is passed over
+	large, huge track
+	batch       []*job           // their tickets are not yet on disk
+	flying      int              // jobs, the batch included
+	bytes       int64            // of their bodies in memory
+	gates       map[string]*gate // by destination
+	sends       chan *job
+}
+
+// track is the streamed files of one range of sizes, which wait only for each other.
+type track struct {
+	queued      []*entry
+	busy, slots int // being hashed or streamed, and how many may be
+}
+
+func (t *track) ready() bool { return len(t.queued) > 0 && t.busy < t.slots }
+
+func (o *outbox) track(size int64) *track {
+	if size > wire.HugeBody {
+		return &o.huge
+	}
+	return &o.large
+}
+
+// queueOf returns where a file waits for its turn.
+func (o *outbox) queueOf(e *entry) *[]*entry {
+	if e.large() {
+		return &o.track(e.seen.size).queued
+	}
+	return &o.small
 }
 
 func (o *outbox) empty() bool {
-	return len(o.small)+len(o.big)+o.flying+o.large == 0 && o.nextProbe() == never
+	return len(o.small)+len(o.large.queued)+len(o.huge.queued)+o.flying+o.large.busy+o.huge.busy == 0 && o.nextProbe() == never
 }
 
 func (a *agent) startOutbox() {
 	a.outbox.gates = map[string]*gate{}
-	a.outbox.sends = make(chan *job, windowMessages+maxLarge)
+	a.outbox.large.slots, a.outbox.huge.slots = wire.AtOnce(false), wire.AtOnce(true)
+	a.outbox.sends = make(chan *job, windowMessages)
 	sent := make(chan *job, cap(a.outbox.sends))
 	a.consume(a.outbox.sends, func(j *job) {
 		var err error
@@ -78,11 +104,8 @@ func (a *agent) consume(jobs <-chan *job, handle func(*job)) {
 
 func (a *agent) enqueue(e *entry) {
 	a.setPhase(e, queued)
-	if e.large() {
-		a.outbox.big = append(a.outbox.big, e)
-	} else {
-		a.outbox.small = append(a.outbox.small, e)
-	}
+	queue := a.outbox.queueOf(e)
+	*queue = append(*queue, e)
 }
 
 func (e *entry) large() bool { return e.stream == nil && e.seen.size > message.MaxInline }
@@ -90,7 +113,7 @@ func (e *entry) large() bool { return e.stream == nil && e.seen.size > message.M
 // canShip reports whether a queued file can be taken up.
 func (a *agent) canShip() bool {
 	o := &a.outbox
-	return a.node.incarnation != 0 && (len(o.small) > 0 && o.roomForBatch() || len(o.big) > 0 && o.large < maxLarge)
+	return a.node.incarnation != 0 && (len(o.small) > 0 && o.roomForBatch() || o.large.ready() || o.huge.ready())
 }
 
 func (o *outbox) roomForBatch() bool {
@@ -102,12 +125,14 @@ func (a *agent) ship() error {
 	o := &a.outbox
 	a.probeGates()
 	if a.canShip() {
-		for len(o.big) > 0 && o.large < maxLarge {
-			a.prepare(&o.big, true)
+		for _, t := range []*track{&o.large, &o.huge} {
+			for t.ready() {
+				a.prepare(&t.queued)
+			}
 		}
 		limit := o.bytes + batchBytes
 		for n, room := 0, o.roomForBatch(); room && n < batchMessages && len(o.small) > 0 && o.bytes < limit; n++ {
-			a.prepare(&o.small, false)
+			a.prepare(&o.small)
 		}
 	}
 	if a.commitAt == never && (a.state.dirty() || len(a.afterCommit) > 0) {
@@ -130,19 +155,19 @@ func (a *agent) ship() error {
 }
 
 // prepare takes up the first file of a queue.
-func (a *agent) prepare(queue *[]*entry, large bool) {
+func (a *agent) prepare(queue *[]*entry) {
 	e := (*queue)[0]
 	if *queue = (*queue)[1:]; len(*queue) == 0 {
 		*queue = nil
 	}
-	if e.phase != queued || e.large() != large || a.heldAtGate(e) {
+	if e.phase != queued || a.outbox.queueOf(e) != queue || a.heldAtGate(e) {
 		return
 	}
 	e.phase = idle
 	switch {
 	case e.stream != nil:
 		a.preparePiece(e)
-	case large:
+	case e.large():
 		a.prepareLarge(e)
 	default:
 		a.prepareSmall(e)
@@ -156,7 +181,7 @@ func (a *agent) add(j *job) {
 	o.flying++
 	o.bytes += int64(len(j.message.Body))
 	if j.source != "" {
-		o.large++
+		o.track(j.size).busy++
 	}
 	if g := o.gates[j.dest]; g != nil {
 		g.postpone(a.now()) // this job is its probe
@@ -188,14 +213,30 @@ func (a *agent) stream(j *job) (message.ID, error) {
 		return message.ID{}, err
 	}
 	defer func() { _ = f.Close() }()
-	return j.line.Put(a.ctx, j.ticket.seq, j.dest, &m, f, j.size)
+	return j.line.Put(a.ctx, j.ticket.seq, j.dest, &m, f, j.size, client.WithProgress(a.reporter(j)))
+}
+
+// reporter logs where a file resumes, and how far it is every so often.
+func (a *agent) reporter(j *job) func(done int64) {
+	var due time.Duration
+	return func(done int64) {
+		first := due == 0
+		if a.now() < due || done == j.size {
+			return
+		}
+		if due = a.now() + reportEvery; !first {
+			a.Log.Info("sending", "file", j.message.File.Name, "bytes", done, "of", j.size)
+		} else if done > 0 {
+			a.Log.Info("resuming", "file", j.message.File.Name, "bytes", done, "of", j.size)
+		}
+	}
 }
 
 func (a *agent) finish(j *job, id message.ID, err error) {
 	o := &a.outbox
 	o.flying--
 	if j.source != "" {
-		o.large--
+		o.track(j.size).busy--
 	} else {
 		o.bytes -= j.size
 	}

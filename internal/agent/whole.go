@@ -115,14 +115,14 @@ func (a *agent) prepareLarge(e *entry) {
 		return
 	}
 	e.phase = busy
-	a.outbox.large++
+	a.outbox.track(st.size).busy++
 	a.work(func() func() {
 		hash, err := last.hash, error(nil)
 		if last.stamp != st || last.racy {
 			hash, err = hashLarge(a.ctx, path, st)
 		}
 		return func() {
-			a.outbox.large--
+			a.outbox.track(st.size).busy--
 			if stale := a.leaveBusy(e); err != nil && !stale {
 				a.fail(e, err)
 			} else if stale {

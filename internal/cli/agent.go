@@ -53,6 +53,7 @@ A GLOB without a slash matches a file's name at any depth; ** matches any run of
 	flags.StringVar(&o.State, "state", "", "keep the record of what was shipped in `DIR` (default: in your home, one for each folder and DEST)")
 	bindProperties(cmd, &o.Properties)
 	a.conn.bind(cmd)
+	a.conn.bindLimit(cmd)
 	return cmd
 }
 

@@ -29,6 +29,7 @@ type connection struct {
 	profile  string
 	urls     []string
 	patience time.Duration
+	limit    bandwidth
 }
 
 func (c *connection) bind(cmd *cobra.Command) {
@@ -54,7 +55,7 @@ func (c *connection) dial(with ...client.Option) (*client.Client, error) {
 	if len(c.urls) > 0 {
 		profile.URLs = c.urls
 	}
-	return client.Dial(profile, with...)
+	return client.Dial(profile, append(with, client.WithLimit(int64(c.limit)))...)
 }
 
 // run calls f with a client, once the node has answered.

@@ -1,15 +1,20 @@
 package cli
 
 import (
-	"bufio"
 	"cmp"
+	"context"
+	"errors"
 	"fmt"
 	"io"
+	"os"
 	"path/filepath"
+	"sync"
+	"sync/atomic"
 
 	"github.com/spf13/cobra"
 
 	"dxp/client"
+	"dxp/fault"
 	"dxp/internal/saver"
 )
 
@@ -21,7 +26,9 @@ func newGetCommand() *cobra.Command {
 		Short: "Save files from a queue or from topics into a folder",
 		Long: `Save each file under its name, print its path, and acknowledge it once it is on disk. A file
 appears only when it is whole. If its name is taken, it gets an id in its name.
-The pieces of a followed file are joined again. A message that is not a file is named by its id.`,
+The pieces of a followed file are joined again. A message that is not a file is named by its id.
+A large file that broke off goes on where it was, also when the command is run again.
+Small files overtake large ones, unless they have the same name or group.`,
 		Example: "  dxp get reports ./incoming --wait 10s",
 		Args:    cobra.ExactArgs(2),
 		RunE: func(cmd *cobra.Command, args []string) error {
@@ -30,29 +37,158 @@ The pieces of a followed file are joined again. A message that is not a file is 
 				return err
 			}
 			defer folder.Close()
-			out := bufio.NewWriter(cmd.OutOrStdout())
-			return in.run(cmd, args[0], func(deliveries []client.Delivery) (int, error) {
-				var total int64
-				items := make([]saver.Item, len(deliveries))
-				var bar *progress
-				for i := range deliveries {
-					d := &deliveries[i]
-					total += d.Size()
-					items[i] = saver.Item{Message: &d.Message, Repeat: d.Count > 1, WriteBody: func(w io.Writer) error {
-						return copyBody(cmd.Context(), io.MultiWriter(w, bar), d)
-					}}
-				}
-				bar = startProgress(cmd, total)
-				names, err := folder.Save(items)
-				bar.stop()
-				for _, name := range names {
-					_, _ = fmt.Fprintln(out, plain(filepath.Join(args[1], name)))
-				}
-				return len(names), cmp.Or(err, out.Flush())
+			return in.receive(cmd, args[0], func(receiver *client.Receiver) error {
+				g := getter{incoming: &in, folder: folder, dir: args[1], screen: startProgress(cmd), side: newOverlap()}
+				defer g.screen.stop()
+				g.out = cmd.OutOrStdout()
+				return g.run(cmd.Context(), receiver)
 			})
 		},
 	}
-	in.bind(cmd, 512)
+	in.bind(cmd, 2048)
+	in.conn.bindLimit(cmd)
 	cmd.Flags().BoolVar(&overwrite, "overwrite", false, "replace a file that has the same name")
 	return cmd
+}
+
+// getter is one run of dxp get. It saves small files in batches, and large ones on the side.
+type getter struct {
+	*incoming
+	folder *saver.Folder
+	dir    string
+	screen *progress
+	side   *overlap
+	aside  chan struct{} // holds a token for each delivery on the side
+	ended  atomic.Int64  // counts those that have left it
+	saving sync.Map      // their ids
+
+	outMu sync.Mutex
+	out   io.Writer
+}
+
+func (g *getter) run(life context.Context, receiver *client.Receiver) error {
+	ctx, fail := context.WithCancelCause(life)
+	defer fail(nil)
+	g.aside = make(chan struct{}, g.options.Prefetch)
+	if err := g.loop(ctx, fail, receiver); err != nil {
+		fail(err)
+	}
+	g.side.running.Wait()
+	if life.Err() != nil {
+		return nil
+	}
+	return context.Cause(ctx)
+}
+
+func (g *getter) loop(ctx context.Context, fail func(error), receiver *client.Receiver) error {
+	for count := 0; g.options.Limit == 0 || count < g.options.Limit; {
+		select { // take no more than there is room for
+		case g.aside <- struct{}{}:
+			<-g.aside
+		case <-ctx.Done():
+			return nil
+		}
+		ended := g.ended.Load()
+		err := g.await(ctx, receiver)
+		if errors.Is(err, context.DeadlineExceeded) && (len(g.aside) > 0 || g.ended.Load() != ended) {
+			continue // the next of a group, say, comes only once the large one before it is saved
+		} else if ctx.Err() != nil || errors.Is(err, context.DeadlineExceeded) || errors.Is(err, io.EOF) {
+			return nil
+		} else if err != nil {
+			return err
+		}
+		deliveries, err := receiver.NextBatch(ctx, max(1, min(g.options.Prefetch/4, cap(g.aside)-len(g.aside))))
+		if errors.Is(err, io.EOF) {
+			return nil
+		} else if err != nil {
+			return err
+		}
+		count += len(deliveries)
+		if err := g.dispatch(ctx, fail, deliveries); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (g *getter) dispatch(ctx context.Context, fail func(error), deliveries []client.Delivery) error {
+	var batch []*client.Delivery
+	saved := make(chan struct{}) // the batch, some of which a large file may have to follow
+	defer close(saved)
+	for i := range deliveries {
+		d := &deliveries[i]
+		if d.File == nil || !g.side.takes(&d.Message, d.Size()) {
+			batch = append(batch, d)
+			continue
+		}
+		g.aside <- struct{}{}
+		// After a break the node delivers again what is still being saved. That waits its turn, by its name.
+		state, again := g.saving.LoadOrStore(d.ID, new(bool))
+		stored := state.(*bool)
+		g.side.start(&d.Message, d.Size(), func() {
+			<-saved
+			switch {
+			case again && *stored:
+				d.Ack()
+			case ctx.Err() != nil:
+				d.Release()
+			default:
+				err := g.save(ctx, d)
+				// It has left its queue meanwhile: acknowledged, expired, or with a lost subscription.
+				if *stored = err == nil; err != nil && fault.CodeOf(err) != fault.NotFound {
+					fail(err)
+				}
+			}
+			g.saving.Delete(d.ID)
+			g.ended.Add(1)
+			<-g.aside
+		})
+	}
+	err := g.save(ctx, batch...)
+	if err != nil {
+		fail(err)
+	}
+	return err
+}
+
+// save acknowledges the deliveries that are on disk, and returns the others to the queue.
+func (g *getter) save(ctx context.Context, deliveries ...*client.Delivery) error {
+	if len(deliveries) == 0 {
+		return nil
+	}
+	items := make([]saver.Item, len(deliveries))
+	for i, d := range deliveries {
+		items[i] = g.item(ctx, d)
+	}
+	names, err := g.folder.Save(items)
+	var paths []byte
+	for i, d := range deliveries {
+		if i < len(names) {
+			d.Ack()
+			paths = fmt.Appendln(paths, plain(filepath.Join(g.dir, names[i])))
+		} else {
+			d.Release()
+		}
+	}
+	g.outMu.Lock()
+	defer g.outMu.Unlock()
+	_, writeErr := g.out.Write(paths)
+	return cmp.Or(err, writeErr)
+}
+
+func (g *getter) item(ctx context.Context, d *client.Delivery) saver.Item {
+	item := saver.Item{Message: &d.Message, Repeat: d.Count > 1}
+	if d.Blob == nil {
+		item.WriteBody = func(w io.Writer) error {
+			_, err := w.Write(d.Flat())
+			return err
+		}
+		return item
+	}
+	item.Complete = func(file *os.File) error {
+		bar := g.screen.add(plain(fileName(&d.Message)), d.Size())
+		defer bar.stop()
+		return rejectIfDamaged(d, d.SaveTo(ctx, file, client.WithProgress(bar.part())))
+	}
+	return item
 }

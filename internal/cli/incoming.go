@@ -40,6 +40,11 @@ func (in *incoming) bind(cmd *cobra.Command, prefetch int) {
 
 // run acknowledges the deliveries that handle has stored, and returns the others to the queue.
 func (in *incoming) run(cmd *cobra.Command, destination string, handle func([]client.Delivery) (stored int, err error)) error {
+	return in.receive(cmd, destination, func(receiver *client.Receiver) error { return in.loop(cmd.Context(), receiver, handle) })
+}
+
+// receive calls use with the receiver that the flags describe, and closes that.
+func (in *incoming) receive(cmd *cobra.Command, destination string, use func(*client.Receiver) error) error {
 	if cmd.Flags().Changed("count") && in.options.Limit < 1 || in.wait < 0 || in.options.Prefetch < 1 {
 		return usagef("--count and --prefetch must be at least 1, and --wait cannot be negative")
 	}
@@ -64,7 +69,7 @@ func (in *incoming) run(cmd *cobra.Command, destination string, handle func([]cl
 		if from.IsTopic() {
 			cmd.PrintErrln("subscribed to", plain(from.String()))
 		}
-		err = in.loop(cmd.Context(), receiver, handle)
+		err = use(receiver)
 
 		ctx, cancel := context.WithCancel(context.WithoutCancel(cmd.Context()))
 		defer cancel()

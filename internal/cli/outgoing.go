@@ -17,10 +17,14 @@ import (
 type outgoing struct {
 	receipt *client.Receipt
 	id      message.ID
+	err     error // why it has neither
 	// One of these says which it is, where there are several.
 	line int
 	file string
 }
+
+// errGivenUp marks a message that was dropped because of another's failure, or an interrupt.
+var errGivenUp = errors.New("given up")
 
 func (o outgoing) blame(err error) error {
 	switch {
@@ -72,7 +76,7 @@ type idPrinter struct {
 
 // print reports whether the message was stored and stdout still works.
 func (p *idPrinter) print(ctx context.Context, o outgoing) bool {
-	var err error
+	err := o.err
 	if o.receipt != nil {
 		select {
 		case <-o.receipt.Done():
@@ -82,7 +86,9 @@ func (p *idPrinter) print(ctx context.Context, o outgoing) bool {
 		o.id, err = o.receipt.Wait(ctx)
 	}
 	if err != nil {
-		p.refusal = cmp.Or(p.refusal, o.blame(err))
+		if !errors.Is(err, errGivenUp) {
+			p.refusal = cmp.Or(p.refusal, o.blame(err))
+		}
 		p.refused++
 		p.unshown++
 		return false
@@ -96,7 +102,7 @@ func (p *idPrinter) print(ctx context.Context, o outgoing) bool {
 }
 
 func (p *idPrinter) finish(err error) error {
-	if p.refused > 1 {
+	if p.refused > 1 && p.refusal != nil {
 		p.refusal = fmt.Errorf("%w (%d in all have no id)", p.refusal, p.refused)
 	}
 	if errors.Is(err, context.Canceled) {

@@ -19,49 +19,54 @@ func newPutCommand() *cobra.Command {
 	var conn connection
 	var h header
 	cmd := &cobra.Command{
-		Use:     "put DEST FILE...",
-		Short:   "Send files, and print the id of each once it is on disk",
-		Long:    "Send files of any size under their base names. Each is a new delivery, even if it was sent before.",
-		Example: "  dxp put surface 54511.csv 54512.csv -p source=manual",
+		Use:   "put DEST FILE...",
+		Short: "Send files, and print the id of each once it is on disk",
+		Long: `Send files of any size under their base names. Each is a new delivery, even if it was sent before.
+A large file that broke off goes on where it was, also when the command is run again.
+Small files overtake large ones, unless they have the same name or a --group.`,
+		Example: "  dxp put surface 54511.csv 54512.csv -p source=manual\n  dxp put radar scan.h5 --limit 2MB",
 		Args:    cobra.MinimumNArgs(2),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			destination, paths := args[0], args[1:]
-			if h.Key != "" && len(paths) > 1 {
+			p := putter{life: cmd.Context(), destination: args[0], paths: args[1:]}
+			if h.Key != "" && len(p.paths) > 1 {
 				return usagef("--key stands for one file, so the others would be taken for repeats: put each with a key of its own")
 			}
-			if err := h.check(destination); err != nil {
+			if err := h.check(p.destination); err != nil {
 				return err
 			}
 			// A mistyped name is found before anything is sent.
-			total, err := totalSize(paths)
+			total, err := p.measure()
 			if err != nil {
 				return err
 			}
 			return conn.run(cmd, func(c *client.Client) error {
-				bar := startProgress(cmd, total)
-				defer bar.stop()
-				return sendAll(cmd, func(ctx context.Context, sent func(outgoing)) error {
-					for _, path := range paths {
-						o, err := putFile(ctx, c, destination, h.Message, path, bar)
-						if err != nil {
-							return o.blame(err)
-						}
-						if sent(o); ctx.Err() != nil {
-							break
-						}
-					}
-					return nil
-				})
+				screen := startProgress(cmd)
+				defer screen.stop()
+				p.client, p.header, p.bar = c, h.Message, screen.add("", total)
+				defer p.bar.stop()
+				return sendAll(cmd, p.produce)
 			})
 		},
 	}
 	conn.bindPatient(cmd)
+	conn.bindLimit(cmd)
 	h.bind(cmd, message.Bytes, message.Text)
 	return cmd
 }
 
-func totalSize(paths []string) (total int64, err error) {
-	for _, path := range paths {
+// putter is one run of dxp put.
+type putter struct {
+	life        context.Context
+	client      *client.Client
+	destination string
+	header      message.Message
+	paths       []string
+	sizes       []int64
+	bar         *bar
+}
+
+func (p *putter) measure() (total int64, err error) {
+	for _, path := range p.paths {
 		info, err := os.Stat(path)
 		switch {
 		case err != nil:
@@ -71,44 +76,77 @@ func totalSize(paths []string) (total int64, err error) {
 		case !info.Mode().IsRegular():
 			return 0, fmt.Errorf("%s is not a regular file: pipe it into 'dxp send'", plain(path))
 		}
+		p.sizes = append(p.sizes, info.Size())
 		total += info.Size()
 	}
 	return total, nil
 }
 
-func putFile(ctx context.Context, c *client.Client, destination string, m message.Message, path string, bar *progress) (o outgoing, err error) {
-	o.file = path
-	file, err := os.Open(path)
+// produce reports the files in the order of the arguments, whichever is stored first. It begins no
+// more of them once one has failed or ctx has ended.
+func (p *putter) produce(ctx context.Context, sent func(outgoing)) error {
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	outcomes := make(chan chan outgoing, len(p.paths))
+	go func() {
+		defer close(outcomes)
+		side := newOverlap()
+		for i := 0; i < len(p.paths) && ctx.Err() == nil; i++ {
+			m, outcome := p.header, make(chan outgoing, 1)
+			m.File = &message.File{Name: filepath.Base(p.paths[i])}
+			job := func() {
+				o := outgoing{file: p.paths[i], err: errGivenUp}
+				if ctx.Err() == nil {
+					o.err = p.put(&o, &m)
+				}
+				if outcome <- o; o.err != nil {
+					stop()
+				}
+			}
+			if outcomes <- outcome; side.takes(&m, p.sizes[i]) {
+				side.start(&m, p.sizes[i], job)
+			} else {
+				job()
+			}
+		}
+	}()
+	for outcome := range outcomes {
+		o := <-outcome
+		if errors.Is(o.err, context.Canceled) {
+			o.err = errGivenUp
+		}
+		sent(o)
+	}
+	return nil
+}
+
+// put gives o a receipt or an id.
+func (p *putter) put(o *outgoing, m *message.Message) error {
+	file, err := os.Open(o.file)
 	if err != nil {
-		return o, err
+		return err
 	}
 	defer func() { _ = file.Close() }()
 	info, err := file.Stat()
 	if err != nil {
-		return o, err
+		return err
 	}
-	m.File = &message.File{Name: filepath.Base(path), Modified: info.ModTime()}
-	content := io.NewSectionReader(file, 0, info.Size())
+	m.File.Modified = info.ModTime()
 
 	if info.Size() <= message.MaxInline {
 		m.Body = make([]byte, info.Size())
-		if _, err := io.ReadFull(content, m.Body); err != nil {
-			return o, errors.Join(errors.New("it changed while it was read"), err)
+		if _, err := io.ReadFull(file, m.Body); err != nil {
+			return errors.Join(errors.New("it changed while it was read"), err)
 		}
 		m.File.SHA256 = sha256.Sum256(m.Body)
-		o.receipt, err = c.SendAsync(ctx, destination, &m)
-		bar.add(len(m.Body))
-		return o, err
+		o.receipt, err = p.client.SendAsync(p.life, p.destination, m)
+		p.bar.advance(info.Size())
+		return err
 	}
-	hash := sha256.New()
-	if _, err := io.CopyBuffer(hash, content, make([]byte, 256<<10)); err != nil {
-		return o, err
+	// Some of the small files before this one may be those that it must follow.
+	if err := p.client.Flush(p.life); err != nil {
+		return err
 	}
-	hash.Sum(m.File.SHA256[:0])
-	// Files keep their order, so those before this one go first.
-	if err := c.Flush(ctx); err != nil {
-		return o, err
-	}
-	o.id, err = c.Put(ctx, destination, &m, bar.watch(content), info.Size())
-	return o, err
+	o.id, err = p.client.Put(p.life, p.destination, m, file, info.Size(), client.WithProgress(p.bar.part()))
+	return err
 }

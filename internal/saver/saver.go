@@ -4,7 +4,6 @@ package saver
 
 import (
 	"cmp"
-	"crypto/rand"
 	"crypto/sha256"
 	"errors"
 	"fmt"
@@ -13,6 +12,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"sync"
 
 	"golang.org/x/sync/errgroup"
 
@@ -23,10 +23,11 @@ import (
 // writers is how many files are written at once, so that their syncs overlap.
 const writers = 16
 
-// Folder is a place to save to, for one goroutine.
+// Folder is a place to save to. It is safe for concurrent use.
 type Folder struct {
 	root      *os.Root
 	overwrite bool
+	placing   sync.Mutex
 	followed  map[string]string // where each followed file is growing, by its source
 }
 
@@ -35,6 +36,9 @@ type Item struct {
 	Message   *message.Message
 	Repeat    bool // it may have been saved before
 	WriteBody func(io.Writer) error
+	// Complete, in place of WriteBody, is for a body that is worth resuming. The file holds
+	// whatever an earlier try has left in it.
+	Complete func(*os.File) error
 }
 
 // Open creates the folder if need be.
@@ -43,21 +47,31 @@ func Open(dir string, overwrite bool) (*Folder, error) {
 		return nil, err
 	}
 	root, err := os.OpenRoot(dir)
-	return &Folder{root: root, overwrite: overwrite, followed: map[string]string{}}, err
+	if err != nil {
+		return nil, err
+	}
+	f := &Folder{root: root, overwrite: overwrite, followed: map[string]string{}}
+	f.expireParts()
+	return f, nil
 }
 
 // Close releases the folder.
-func (f *Folder) Close() { _ = f.root.Close() }
+func (f *Folder) Close() {
+	_ = f.root.Remove(partsDir) // unless it holds some
+	_ = f.root.Close()
+}
 
 // Save returns the names, within the folder, of as many of the first items as are on disk.
 func (f *Folder) Save(items []Item) (names []string, err error) {
-	staged, failures := make([]string, len(items)), make([]error, len(items))
+	staged, failures := make([]stagedFile, len(items)), make([]error, len(items))
 	var group errgroup.Group
 	group.SetLimit(writers)
 	for i := range items {
-		staged[i] = ".dxp-" + rand.Text() + ".part"
+		if staged[i] = newStagedFile(); items[i].Complete != nil {
+			staged[i] = f.resumable(items[i].Message.ID)
+		}
 		group.Go(func() error {
-			failures[i] = f.stage(staged[i], items[i])
+			failures[i] = f.stage(staged[i].name, items[i])
 			return nil
 		})
 	}
@@ -67,14 +81,14 @@ func (f *Folder) Save(items []Item) (names []string, err error) {
 	for i, item := range items {
 		if err = cmp.Or(err, failures[i]); err == nil {
 			var name string
-			if name, err = f.place(staged[i], item); err == nil {
+			if name, err = f.place(staged[i].name, item); err == nil {
 				names = append(names, name)
 			}
 			for dir := filepath.Dir(name); !folders[dir]; dir = filepath.Dir(dir) {
 				folders[dir] = true
 			}
 		}
-		_ = f.root.Remove(staged[i]) // it is gone if it was renamed
+		f.release(staged[i], err != nil && resumes(failures[i]))
 	}
 	for dir := range folders {
 		if err := disk.SyncDir(filepath.Join(f.root.Name(), dir)); err != nil {
@@ -85,11 +99,15 @@ func (f *Folder) Save(items []Item) (names []string, err error) {
 }
 
 func (f *Folder) stage(name string, item Item) error {
-	file, err := f.root.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
+	file, err := f.root.OpenFile(name, os.O_RDWR|os.O_CREATE, 0o666)
 	if err != nil {
 		return err
 	}
-	err = item.WriteBody(disk.WriteBehind(file))
+	if item.Complete != nil {
+		err = item.Complete(file)
+	} else {
+		err = item.WriteBody(disk.WriteBehind(file))
+	}
 	if described := item.Message.File; err == nil && described != nil && !described.Modified.IsZero() {
 		_ = f.root.Chtimes(name, described.Modified, described.Modified) // not every file system can
 	}
@@ -98,11 +116,16 @@ func (f *Folder) stage(name string, item Item) error {
 
 // place gives a staged file its name.
 func (f *Folder) place(staged string, item Item) (string, error) {
+	f.placing.Lock()
+	defer f.placing.Unlock()
 	m := item.Message
 	if m.File == nil {
 		return m.ID.String(), f.root.Rename(staged, m.ID.String())
 	}
 	name := filepath.FromSlash(m.File.Name)
+	if top, _, _ := strings.Cut(m.File.Name, "/"); strings.EqualFold(top, partsDir) {
+		name = "_" + name
+	}
 	source, distinct := sourceOf(m), marked(name, m.ID.String())
 	if source != "" {
 		// If its name is taken, a followed file is marked with its source, by which a later run finds it.

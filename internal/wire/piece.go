@@ -134,3 +134,15 @@ func (u *Unpacker) Unpack(piece Piece) ([]byte, error) {
 	}
 	return plain, nil
 }
+
+// HugeBody parts the streamed bodies that fill a line by themselves from those that spend most of
+// their time on round trips. Each kind takes its own turns, so neither waits for the other.
+const HugeBody = 4 << 20
+
+// AtOnce returns how many bodies of a kind a program should move at a time.
+func AtOnce(huge bool) int {
+	if huge {
+		return 3
+	}
+	return 16
+}
