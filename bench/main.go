@@ -40,7 +40,7 @@ type scale float64
 func (s scale) of(full int) int { return max(1, int(float64(full)*float64(s))) }
 
 func scenarios(s scale) []scenario {
-	return []scenario{
+	return append([]scenario{
 		filesScenario(s, sqlite),
 		filesScenario(s, postgres),
 		messagesScenario(s),
@@ -59,7 +59,7 @@ func scenarios(s scale) []scenario {
 		idleScenario(s),
 		agentScenario(s),
 		backlogScenario(s),
-	}
+	}, transferScenarios(s)...)
 }
 
 type options struct {

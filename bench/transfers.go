@@ -1,0 +1,183 @@
+package main
+
+import (
+	"bytes"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"io"
+	"math/rand/v2"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"time"
+
+	"github.com/dustin/go-humanize"
+
+	"dxp/bench/launch"
+	"dxp/internal/nettest"
+)
+
+const receivedDir = "received"
+
+// farLink is a line to another continent.
+var farLink = nettest.Link{RoundTrip: 200 * time.Millisecond, Rate: 100e6 / 8}
+
+// cargo is the files of a transfer, and the line that they cross.
+type cargo struct {
+	files int
+	size  int64
+	link  nettest.Link // the zero value is no proxy at all
+	weigh bool         // report the memory, which means something only for dxp: the others are several processes
+}
+
+// carrier sets a transfer of the named files up. They are in stationDir.
+type carrier func(r *round, c cargo, names []string) (carriage, error)
+
+// carriage is a transfer that is ready to start.
+type carriage struct {
+	command *exec.Cmd
+	servers []int
+	// collect brings the files to receivedDir afterwards, if the command does not.
+	collect *exec.Cmd
+}
+
+func transferScenarios(s scale) []scenario {
+	large, many := cargo{files: 1, size: int64(s.of(1 << 30))}, cargo{files: s.of(10_000), size: 4 << 10}
+	far := farLink
+	far.RoundTrip = time.Duration(s.of(int(far.RoundTrip)))
+	farLarge, farMany := cargo{files: 1, size: int64(s.of(256 << 20)), link: far}, cargo{files: many.files, size: many.size, link: far}
+	huge := cargo{files: 1, size: int64(s.of(5<<20)) << 10, weigh: true}
+	const up, down = true, false
+	return []scenario{
+		large.scenario("put", "to the server", large.by("dxp put", dxpPut), large.by("`sftp -f`", bySFTP(up)), large.by("`rsync --fsync`", byRsync(up))),
+		large.scenario("get", "from the server", large.by("dxp get", dxpGet), large.by("`sftp -f`", bySFTP(down)), large.by("`rsync --fsync`", byRsync(down))),
+		many.scenario("put-small", "to the server", many.by("dxp put", dxpPut), many.by("dxp agent --once", dxpAgent), many.by("`rsync --fsync`", byRsync(up))),
+		many.scenario("get-small", "from the server", many.by("dxp get", dxpGet), many.by("`rsync --fsync`", byRsync(down))),
+		huge.scenario("huge", "either way", huge.by("dxp put", dxpPut), huge.by("dxp agent --once", dxpAgent), huge.by("dxp get", dxpGet)),
+		farLarge.scenario("far", "either way", farLarge.by("dxp put", dxpPut), farLarge.by("dxp get", dxpGet),
+			farLarge.by("`sftp -f`, put", bySFTP(up)), farLarge.by("`rsync --fsync`, put", byRsync(up))),
+		farMany.scenario("far-small", "either way", farMany.by("dxp put", dxpPut), farMany.by("dxp agent --once", dxpAgent),
+			farMany.by("dxp get", dxpGet), farMany.by("`rsync --fsync`, put", byRsync(up))),
+	}
+}
+
+func (c cargo) scenario(name, where string, contenders ...contender) scenario {
+	job := fmt.Sprintf("%s × %s of random bytes go %s, encrypted and synced", count(c.files), humanize.IBytes(uint64(c.size)), where)
+	if c.link != (nettest.Link{}) {
+		job += fmt.Sprintf(", over %d Mbit/s with %v of round trip", c.link.Rate*8/1e6, c.link.RoundTrip)
+	}
+	return scenario{name: name, job: job, contenders: contenders}
+}
+
+func (c cargo) by(name string, setUp carrier) contender {
+	return contender{name, func(r *round) ([]figure, error) {
+		names, err := c.write(r.path(stationDir))
+		if err != nil {
+			return nil, err
+		}
+		t, err := setUp(r, c, names)
+		if err != nil {
+			return nil, err
+		}
+		var peak memory
+		wall, serverCPU, err := r.timed(func() (err error) {
+			peak, err = runWatched(t.command)
+			return err
+		}, t.servers...)
+		if err != nil {
+			return nil, err
+		}
+		server, err := memoryOf(t.servers[0])
+		if err == nil && t.collect != nil {
+			_, err = launch.Output(t.collect)
+		}
+		if err != nil {
+			return nil, err
+		}
+		figures := []figure{
+			{name: "time, s", value: wall.Seconds(), speed: 1 / wall.Seconds()},
+			{name: "MB/s", value: float64(c.files) * float64(c.size) / 1e6 / wall.Seconds()},
+			{name: "client CPU, s", value: (t.command.ProcessState.UserTime() + t.command.ProcessState.SystemTime()).Seconds()},
+			{name: "server CPU, s", value: serverCPU.Seconds()},
+		}
+		if c.weigh {
+			figures = append(figures, figure{name: "client's peak RSS, MB", value: peak.peak}, figure{name: "server's peak RSS, MB", value: server.peak})
+		}
+		return figures, sameFiles(r.path(stationDir), r.path(receivedDir), names)
+	}}
+}
+
+// runWatched runs a command, and returns the last that was seen of its memory.
+func runWatched(cmd *exec.Cmd) (seen memory, err error) {
+	process, err := launch.Start(cmd)
+	if err != nil {
+		return seen, err
+	}
+	ended := make(chan error)
+	go func() { ended <- process.Wait() }()
+	for look := time.Tick(50 * time.Millisecond); ; {
+		select {
+		case err := <-ended:
+			return seen, err
+		case <-look:
+			if now, err := memoryOf(process.ID()); err == nil { // or it has just ended
+				seen = now
+			}
+		}
+	}
+}
+
+func (c cargo) write(dir string) (names []string, err error) {
+	if err := os.MkdirAll(dir, 0o755); err != nil {
+		return nil, err
+	}
+	random := rand.NewChaCha8([32]byte{})
+	for i := range c.files {
+		names = append(names, fmt.Sprintf("%05d.bin", i))
+		file, err := os.Create(filepath.Join(dir, names[i]))
+		if err != nil {
+			return nil, err
+		}
+		_, err = io.CopyN(file, random, c.size)
+		if err = errors.Join(err, file.Close()); err != nil {
+			return nil, err
+		}
+	}
+	return names, nil
+}
+
+func sameFiles(from, to string, names []string) error {
+	for _, name := range names {
+		var sums [2][]byte
+		for i, dir := range []string{from, to} {
+			file, err := os.Open(filepath.Join(dir, name))
+			if err != nil {
+				return err
+			}
+			hash := sha256.New()
+			_, err = io.Copy(hash, file)
+			if err = errors.Join(err, file.Close()); err != nil {
+				return err
+			}
+			sums[i] = hash.Sum(nil)
+		}
+		if !bytes.Equal(sums[0], sums[1]) {
+			return fmt.Errorf("%s has not arrived as it was", name)
+		}
+	}
+	return nil
+}
+
+// across returns the address by which the cargo's line leads to a server.
+func (c cargo) across(r *round, server string) (string, error) {
+	if c.link == (nettest.Link{}) {
+		return server, nil
+	}
+	proxy, err := nettest.Listen(server, c.link)
+	if err != nil {
+		return "", err
+	}
+	r.atEnd(func() error { proxy.Close(); return nil })
+	return proxy.Address(), nil
+}
