@@ -7,8 +7,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/bmatcuk/doublestar/v4"
-
 	"dxp/internal/convert"
 	"dxp/message"
 )
@@ -39,7 +37,7 @@ func (d *Document) check(found *problems) {
 	checkSection(c, "adapters", d.Adapters, c.adapter)
 	checkSection(c, "polls", d.Polls, c.poll)
 	checkSection(c, "backups", d.Backups, c.backup)
-	c.oneLoadPerQueue()
+	c.noLoadTwice()
 }
 
 func checkSection[T any](c checker, section string, entries map[string]T, check func(path, T)) {
@@ -147,11 +145,7 @@ func (c checker) folder(at path, f Folder) {
 		c.destination(at.to("to"), f.To, c.doc.Queues)
 	}
 	for key, globs := range sorted(map[string][]string{"follow": f.Follow, "include": f.Include, "exclude": f.Exclude}) {
-		for i, glob := range globs {
-			if glob == "" || !doublestar.ValidatePattern(glob) {
-				c.at(at.to(key).item(i), "%s is not a file pattern such as *.csv or logs/**", quote(glob))
-			}
-		}
+		c.filePatterns(at.to(key), globs)
 	}
 }
 
@@ -179,65 +173,5 @@ func (c checker) format(at path, f convert.Format) {
 func (c checker) unreserved(at path, name string) {
 	if strings.HasPrefix(strings.ToLower(name), reservedPrefix) {
 		c.at(at, "names that start with %s are reserved for what loading adds: choose another", reservedPrefix)
-	}
-}
-
-func (c checker) load(at path, l Load) {
-	if c.required(at, "queue", l.Queue) {
-		reference(c, at.to("queue"), "queue", l.Queue, c.readable)
-	}
-	if c.required(at, "format", l.Format) {
-		reference(c, at.to("format"), "format", l.Format, c.doc.Formats)
-	}
-	if c.required(at, "database", l.Database) {
-		reference(c, at.to("database"), "database", l.Database, c.doc.Databases)
-	}
-	if c.required(at, "table", l.Table) {
-		c.unreserved(at.to("table"), l.Table)
-		if err := message.CheckName(l.Table); err != nil {
-			c.at(at.to("table"), "%v", err)
-		}
-	}
-	switch {
-	case l.Append && len(l.Key) > 0:
-		c.at(at.to("append"), "a load has key or append: true, not both: remove one")
-	case !l.Append && len(l.Key) == 0 && !c.wasMisread(at):
-		c.at(at, "a load needs key, the fields that identify a row, or append: true to keep every row")
-	}
-	c.key(at.to("key"), l)
-}
-
-func (c checker) key(at path, l Load) {
-	fields := c.doc.Formats[l.Format].Fields
-	if len(fields) == 0 || len(l.Key) == 0 {
-		return // an unknown or empty format has its own problem
-	}
-	names, used := make([]string, len(fields)), make(map[string]bool, len(fields))
-	for i, field := range fields {
-		names[i], used[field.Name] = field.Name, false
-	}
-	for i, name := range l.Key {
-		if repeated, known := used[name]; !known {
-			c.unknown(at.item(i), "field", name, names)
-			continue
-		} else if repeated {
-			c.at(at.item(i), "%s is in the key twice", quote(name))
-		}
-		used[name] = true
-	}
-}
-
-func (c checker) oneLoadPerQueue() {
-	loadOf := map[string]string{}
-	for name, load := range sorted(c.doc.Loads) {
-		other, taken := loadOf[load.Queue]
-		if !taken || load.Queue == "" {
-			loadOf[load.Queue] = name
-			continue
-		}
-		if _, steps := c.locate(path{"loads", name}); steps < 2 {
-			name, other = other, name // point at the one that is in the file
-		}
-		c.at(path{"loads", name, "queue"}, "the load %s reads queue %s too, and each would get only some of its files: give each load its own queue, or remove the other with --prune", quote(other), quote(load.Queue))
 	}
 }

@@ -20,8 +20,28 @@ const (
 var (
 	variable        = regexp.MustCompile(`\$\{([A-Za-z_][A-Za-z0-9_]*)\}`)
 	passwordInURL   = regexp.MustCompile(`^([^:/]+://[^:/?#]*:)([^/?#]*)(@)`)
-	passwordInQuery = regexp.MustCompile(`([?&](?:ssl)?password=)([^&]*)()`)
+	passwordInQuery = regexp.MustCompile(`(?i)([?&](?:(?:ssl|change(?:\+|%20))?password|pwd)=)([^&]*)()`)
 )
+
+// DatabaseKind is a database product.
+type DatabaseKind string
+
+// The kinds of database. MySQL includes MariaDB.
+const (
+	SQLite    DatabaseKind = "sqlite"
+	Postgres  DatabaseKind = "postgres"
+	MySQL     DatabaseKind = "mysql"
+	SQLServer DatabaseKind = "sqlserver"
+)
+
+// KindOfDatabase returns the kind that a URL names, or "".
+func KindOfDatabase(address string) DatabaseKind {
+	if strings.HasPrefix(address, sqliteScheme) {
+		return SQLite
+	}
+	scheme, _, _ := strings.Cut(address, "://")
+	return map[string]DatabaseKind{"postgres": Postgres, "postgresql": Postgres, "mysql": MySQL, "mariadb": MySQL, "sqlserver": SQLServer}[scheme]
+}
 
 // DatabaseURL returns a database's URL with each ${VARIABLE} filled in from this process's
 // environment. The path in a sqlite: URL is absolute.
@@ -84,11 +104,20 @@ func checkDatabaseURL(address string) error {
 		}
 		return nil
 	}
-	scheme, _, _ := strings.Cut(address, "://")
-	if scheme != "postgres" && scheme != "postgresql" {
-		return errors.New("this kind of database is not supported: write sqlite:PATH or postgres://USER:${PASSWORD}@HOST/NAME")
+	kind := KindOfDatabase(address)
+	if kind == "" {
+		return errors.New("this kind of database is not supported: write sqlite:PATH, or postgres://, mysql:// or sqlserver:// and then USER:${PASSWORD}@HOST")
 	}
-	return checkEncoding(address)
+	if err := checkEncoding(address); err != nil {
+		return err
+	}
+	switch u, _ := url.Parse(address); { // checkEncoding has parsed it
+	case kind == MySQL && strings.Trim(u.Path, "/") == "":
+		return errors.New("the URL names no database: write mysql://USER:${PASSWORD}@HOST/NAME")
+	case kind == SQLServer && !strings.Contains("&"+strings.ToLower(u.RawQuery), "&database="):
+		return errors.New("the URL names no database, and its path would be an instance: write sqlserver://USER:${PASSWORD}@HOST?database=NAME")
+	}
+	return nil
 }
 
 // checkEncoding refuses a URL in which a part of the password could be taken for something else.

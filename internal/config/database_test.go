@@ -88,10 +88,10 @@ func TestAWrittenPasswordSurvivesAnExportUnseen(t *testing.T) {
 }
 
 func TestNoErrorShowsAPassword(t *testing.T) {
-	t.Setenv("DB", "mysql://dxp:sesame@db/x")
+	t.Setenv("DB", "oracle://dxp:sesame@db/x")
 	for _, text := range []string{
 		database("${DB}"),
-		database("mysql://dxp:sesame@db/x"),
+		database("oracle://dxp:sesame@db/x"),
 		database("postgres://dxp:sesame%zz@db/x"),
 		database("postgres://dxp:123/sesame@db/x"),
 		database("postgres://dxp:sesame#1@db/x"),

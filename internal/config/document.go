@@ -4,7 +4,6 @@ package config
 import (
 	"slices"
 	"strings"
-	"time"
 
 	"dxp/internal/convert"
 	"dxp/message"
@@ -12,8 +11,6 @@ import (
 
 // Admin is the name of the built-in account, which no app may take.
 const Admin = "admin"
-
-const defaultKeep = 7 * day
 
 // Document is a whole configuration: sections of named entries. Treat it as read-only.
 // A yaml tag is all that a new setting needs to be read, spell-checked, merged and exported.
@@ -93,18 +90,3 @@ type Folder struct {
 	Include []string  `yaml:"include"`
 	Exclude []string  `yaml:"exclude"`
 }
-
-// Load says that the files in a queue become rows of a table.
-type Load struct {
-	Queue      string    `yaml:"queue"` // a bare name once parsed
-	Format     string    `yaml:"format"`
-	Database   string    `yaml:"database"`
-	Table      string    `yaml:"table"`
-	Key        []string  `yaml:"key"`
-	Append     bool      `yaml:"append"`
-	MaxRejects *int      `yaml:"max_rejects"` // nil is no limit; 0 is all or nothing
-	Keep       *Duration `yaml:"keep"`
-}
-
-// Retention returns how long a loaded file stays retrievable; 0 means not at all.
-func (l Load) Retention() time.Duration { return l.Keep.or(defaultKeep) }
