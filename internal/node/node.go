@@ -123,7 +123,7 @@ func (n *Node) start(options Options) error {
 			return err
 		}
 	}
-	loads := load.Start(x, kept, n.log)
+	loads := load.Start(x, kept, options.Commands, n.log)
 	n.Bridges = bridge.Start(x, n.log)
 	n.Adapters = adapter.Start(x, options.Commands, n.log)
 
