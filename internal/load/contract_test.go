@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"testing"
 
+	"golang.org/x/sync/errgroup"
+
 	"dxp/internal/convert"
 	"dxp/internal/load/db"
 )
@@ -67,13 +69,15 @@ func TestContractOnlyDataIsRefused(t *testing.T) {
 
 func TestContractDescribe(t *testing.T) {
 	onEach(t, func(t *testing.T, d *database) {
-		name := `气温 "x"; --`
+		name := "气温 \"x\" `$1` [y]; --"
 		absent, err := d.Describe(t.Context(), name)
 		must(t, err)
 		wantEqual(t, absent, nil)
 		d.run("CREATE TABLE "+d.Quote(name)+" (a BIGINT, b TEXT, c TEXT, PRIMARY KEY (a, b), UNIQUE (c))",
-			"CREATE UNIQUE INDEX partial ON "+d.Quote(name)+" (b) WHERE a > 0",
 			"CREATE INDEX plain ON "+d.Quote(name)+" (a)")
+		if !d.is("mariadb") { // which has no partial indexes
+			d.run("CREATE UNIQUE INDEX partial ON " + d.Quote(name) + " (b) WHERE a > 0")
+		}
 		table, err := d.Describe(t.Context(), name)
 		must(t, err)
 		wantEqual(t, fmt.Sprint(table.ColumnList(d), table.Unique), fmt.Sprint(d.Quote("a")+", "+d.Quote("b")+", "+d.Quote("c"), [][]string{{"a", "b"}, {"c"}}))
@@ -92,7 +96,7 @@ func TestContractScratchIsEmptyAndUnconstrained(t *testing.T) {
 				scratch, err := d.Scratch(ctx, table)
 				must(t, err)
 				must(t, d.Copy(ctx, scratch, rows))
-				wantEqual(t, d.read(db.ScratchTable, "count(*)"), "3000")
+				wantEqual(t, d.read(d.Quote(scratch.Name), "count(*)"), "3000")
 				return outcome
 			}), outcome)
 		}
@@ -109,5 +113,50 @@ func TestContractInAndSame(t *testing.T) {
 		must(t, err)
 		wantEqual(t, deleted, 3)
 		wantEqual(t, d.read("pairs", "v"), "A")
+	})
+}
+
+func TestContractKeysOnTextAreExact(t *testing.T) {
+	onEach(t, func(t *testing.T, d *database) {
+		ctx := t.Context()
+		table, err := layout{name: "$1 '", columns: columnsOf(convert.Text, "k"), key: []string{"k"}}.ensure(ctx, d)
+		must(t, err)
+		keys := []string{"a", "A", "á", "ss", "ß", "007", "7", "😀", "😁", `\`, `'`, "\\\n"}
+		if !d.is("sqlserver") { // which pads text to compare it
+			keys = append(keys, "a ")
+		}
+		must(t, d.Copy(ctx, table, mapped(keys, func(key string) []convert.Value { return []convert.Value{text(key)} })))
+		for _, key := range keys {
+			var found string
+			var all []string
+			must(t, d.Query(ctx, "SELECT k FROM "+d.Quote(table.Name)+" WHERE k = $1", []any{key}, []any{&found}, func() { all = append(all, found) }))
+			wantEqual(t, fmt.Sprintf("%q", all), fmt.Sprintf("[%q]", key))
+		}
+	})
+}
+
+func TestContractALockHoldsOffOtherConnections(t *testing.T) {
+	onEach(t, func(t *testing.T, d *database) {
+		ctx, table, other := t.Context(), pairs(t, d), openDatabase(t, d.kind, d.url)
+		count := func(on *database) error {
+			return on.Transact(ctx, "pairs", func() error {
+				var rows int64
+				if err := on.Query(ctx, "SELECT count(*) FROM pairs", nil, []any{&rows}, func() {}); err != nil {
+					return err
+				}
+				return on.Copy(ctx, table, [][]convert.Value{pair(rows, "a")}) // a repeat, if the other has counted meanwhile
+			})
+		}
+		var both errgroup.Group
+		for _, on := range []*database{d, other} {
+			both.Go(func() (err error) {
+				for i := 0; i < 10 && err == nil; i++ {
+					err = count(on)
+				}
+				return err
+			})
+		}
+		must(t, both.Wait())
+		wantEqual(t, d.read("pairs", "count(*)"), "20")
 	})
 }

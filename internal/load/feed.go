@@ -75,6 +75,8 @@ func (fd *feed) read(ctx context.Context, f *file) error {
 	defer func() { _ = body.Close() }()
 	var text io.Reader = body
 	switch {
+	case f.earlier != nil && f.source != nil:
+		return fd.reread(ctx, f, body)
 	case f.isPiece():
 		return fd.readPiece(ctx, f, body)
 	case f.source != nil:
@@ -82,9 +84,13 @@ func (fd *feed) read(ctx context.Context, f *file) error {
 	case f.Kind == message.Text && f.File == nil: // it is UTF-8, whatever the format says of files
 		text = io.MultiReader(strings.NewReader("\ufeff"), body)
 	}
-	reader := fd.converter.Open(text, f.origin())
+	return fd.readWhole(ctx, f, text, nil)
+}
+
+func (fd *feed) readWhole(ctx context.Context, f *file, body io.Reader, g *growth) error {
+	reader := fd.converter.Open(body, fd.origin(ctx, f))
 	defer reader.Close()
-	return fd.drain(ctx, f, reader, nil)
+	return fd.drain(ctx, f, reader, g)
 }
 
 // drain adds a reader's rows and rejects to the chunks, less those that g has seen before.

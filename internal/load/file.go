@@ -31,6 +31,11 @@ func (c *Counts) add(more Counts) {
 	c.Rejected += more.Rejected
 }
 
+// fields returns the counts for a query to scan into.
+func (c *Counts) fields() []any {
+	return []any{&c.Inserted, &c.Replaced, &c.Duplicates, &c.Superseded, &c.Rejected}
+}
+
 func (c *Counts) good() int64 { return c.Inserted + c.Replaced + c.Duplicates + c.Superseded }
 
 // file is one delivery on its way into the table. It need not be a file to its sender.
@@ -39,6 +44,10 @@ type file struct {
 	about message.File
 	tag   uint64
 	open  func() (io.ReadSeekCloser, error)
+
+	// It comes either from its queue, or from the archive in a reload.
+	delivery *delivery
+	again    *rerun
 
 	// excused is set on a piece of a followed file that has a good row in some piece.
 	excused bool
@@ -53,12 +62,15 @@ type attempt struct {
 	loaded bool  // the ledger had it already
 	stamp  int64 // its number in the ledger
 	source *source
+	// earlier is set when a reload replaces an earlier run of it.
+	earlier *earlierRun
 
 	// Set by the goroutine that converts.
 	unreadable string
 	touched    bool  // some of it was handed to the database
 	skipped    int64 // rows that another version of it has loaded
 	progress   *progress
+	parts      []hole // of a piece: the bytes whose rows it gave
 	warning    string
 	unblocks   message.ID // a dead letter that came ahead of its turn, which has now come
 
@@ -116,9 +128,9 @@ var otherKinds = map[message.Kind]string{
 }
 
 // spoils reports a failure that its transaction cannot simply leave out: some of the file's rows
-// are written, or it is a piece that must first be passed over.
+// are written or taken back, or it is a piece that must first be passed over.
 func (f *file) spoils() bool {
-	return f.failure != "" && f.verdict == "" && (f.touched || f.isPiece() && f.progress == nil)
+	return f.failure != "" && f.verdict == "" && (f.touched || f.again != nil || f.isPiece() && f.progress == nil)
 }
 
 func (f *file) noteReject(line int64, reason string) {
@@ -140,7 +152,8 @@ func judge(files []*file, maxRejects *int) {
 		}
 	}
 	for _, f := range files {
-		f.excused = f.excused || (f.isPiece() && f.source.hasGoodRow)
+		// A reload must not trade all of a piece's rows for rejects.
+		f.excused = f.excused || (f.isPiece() && f.source.hasGoodRow && (f.earlier == nil || f.earlier.counts.good() == 0))
 		switch rejected := f.counts.Rejected; {
 		case f.verdict != "" || f.unreadable != "":
 			f.failure = cmp.Or(f.verdict, f.unreadable)

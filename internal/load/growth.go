@@ -18,28 +18,32 @@ import (
 func (fd *feed) readVersion(ctx context.Context, f *file, body io.ReadSeeker) error {
 	before, after := f.source.around(f.stamp)
 	g := &growth{file: f}
+	own := &progress{Size: f.about.Size, Stamp: f.stamp, Root: f.stamp, Message: f.ID, SHA256: f.about.SHA256[:]}
 	covered, err := fd.grewInto(f, after)
 	if covered {
-		g.loaded.Line = math.MaxInt64
+		g.loaded.Line, own.Root, own.Base = math.MaxInt64, after.Root, after.Base
 	} else if err == nil && before != nil && before.Size <= f.about.Size {
 		var grown bool
 		if grown, err = startsWith(body, before.Size, before.SHA256); grown {
-			g.loaded, g.last = before.Last, before.Last
+			g.loaded, g.last, own.Root, own.Base = before.Last, before.Last, before.Root, before.Base
+		}
+		if grown && after != nil && after.Root == before.Root { // a later version has grown from before in another way
+			own.Root, own.Base = f.stamp, before.Last
+		}
+		if grown && before.Size == f.about.Size { // lines need not rise, as they start again in each member of an archive
+			g.loaded.Line = math.MaxInt64
 		}
 	}
 	if err == nil {
 		_, err = body.Seek(0, io.SeekStart)
 	}
-	if err != nil {
-		return err
+	if err == nil {
+		err = fd.readWhole(ctx, f, body, g)
 	}
-	reader := fd.converter.Open(body, f.origin())
-	defer reader.Close()
-	if err := fd.drain(ctx, f, reader, g); err != nil {
-		return err
+	if own.Last = g.last; err == nil {
+		f.progress = own
 	}
-	f.progress = &progress{Size: f.about.Size, Stamp: f.stamp, Message: f.ID, SHA256: f.about.SHA256[:], Last: g.last}
-	return nil
+	return err
 }
 
 // grewInto reports whether a later version, which overtook f and is loaded, starts with all of f.
@@ -85,24 +89,31 @@ type growth struct {
 // sift returns the new part of a batch. If the row in which the earlier version ended has
 // changed, it counts as new, and cut says what to take back.
 func (g *growth) sift(batch *convert.Batch) (records []convert.Record, rejects []convert.Reject, cut *retraction) {
-	isOld := func(line int64, text []byte) bool {
-		if line > g.loaded.Line {
-			return false
-		}
-		lastLine := line + int64(bytes.Count(text, []byte{'\n'}))
-		if lastLine < g.loaded.Line || (line == g.loaded.Line && crc32.ChecksumIEEE(text) == g.loaded.Sum) {
-			return true
-		}
-		cut = &retraction{by: g.file, stamp: g.loaded.Stamp, line: line}
-		return false
-	}
 	records, rejects = batch.Records, batch.Rejects
-	for len(records) > 0 && isOld(records[0].Line, records[0].Text) {
+	// A line may hold several rows, and they go or stay together.
+	firstNew := g.loaded.Line
+	check := func(line int64, text []byte) {
+		lastLine := line + int64(bytes.Count(text, []byte{'\n'}))
+		if line <= firstNew && lastLine >= g.loaded.Line && (line != g.loaded.Line || crc32.ChecksumIEEE(text) != g.loaded.Sum) {
+			firstNew, cut = line, &retraction{by: g.file, stamp: g.loaded.Stamp, line: line}
+		}
+	}
+	for i := 0; i < len(records) && records[i].Line <= g.loaded.Line; i++ {
+		check(records[i].Line, records[i].Text)
+	}
+	for i := 0; i < len(rejects) && rejects[i].Line <= g.loaded.Line; i++ {
+		check(rejects[i].Line, []byte(rejects[i].Text))
+	}
+	isOld := func(line int64) bool { return line < firstNew || (line == firstNew && cut == nil) }
+	for len(records) > 0 && isOld(records[0].Line) {
 		records = records[1:]
 		g.file.skipped++
 	}
-	for len(rejects) > 0 && isOld(rejects[0].Line, []byte(rejects[0].Text)) {
+	for len(rejects) > 0 && isOld(rejects[0].Line) {
 		rejects = rejects[1:]
+	}
+	if len(records)+len(rejects) > 0 {
+		g.loaded = lastRow{Line: -1} // all that follows is new
 	}
 	if n := len(records); n > 0 {
 		g.last = lastRow{records[n-1].Line, crc32.ChecksumIEEE(records[n-1].Text), g.file.stamp}

@@ -3,8 +3,10 @@ package load
 import (
 	"cmp"
 	"context"
+	"crypto/rand"
 	"fmt"
 	"log/slog"
+	"net/url"
 	"path/filepath"
 	"reflect"
 	"slices"
@@ -33,6 +35,15 @@ func onEach(t *testing.T, test func(t *testing.T, d *database)) {
 			test(t, openDatabase(t, kind, create(t)))
 		})
 	}
+}
+
+func uniqueName() string { return "test_" + strings.ToLower(rand.Text()) }
+
+func changeURL(t testing.TB, address string, change func(*url.URL)) string {
+	u, err := url.Parse(address)
+	must(t, err)
+	change(u)
+	return u.String()
 }
 
 func must(t testing.TB, err error) {
@@ -72,10 +83,32 @@ func openDatabase(t testing.TB, kind, url string) *database {
 	return &database{conn, t, kind, url}
 }
 
+// dialects say in a database's own words what the tests write for SQLite and PostgreSQL.
+var dialects = map[string]*strings.Replacer{
+	"mariadb": strings.NewReplacer(" AS TEXT", " AS CHAR", " TEXT", " VARCHAR(50) COLLATE utf8mb4_bin"),
+	"sqlserver": strings.NewReplacer(" AS TEXT", " AS NVARCHAR(MAX)", " TEXT", " NVARCHAR(50) COLLATE Latin1_General_100_BIN2",
+		"||", "+", "length(", "len(", "BEGIN", "BEGIN TRANSACTION", "ROLLBACK", "ROLLBACK TRANSACTION"),
+}
+
+// is reports whether the database is one of some products, however it is reached.
+func (d *database) is(products ...string) bool {
+	product, _, _ := strings.Cut(d.kind, "-")
+	return slices.Contains(products, product)
+}
+
+func (d *database) translate(sql string) string {
+	for product, dialect := range dialects {
+		if d.is(product) {
+			return dialect.Replace(sql)
+		}
+	}
+	return sql
+}
+
 func (d *database) run(statements ...string) {
 	d.t.Helper()
 	for _, sql := range statements {
-		_, err := d.Exec(context.Background(), sql)
+		_, err := d.Exec(context.Background(), d.translate(sql))
 		must(d.t, err)
 	}
 }
@@ -87,7 +120,7 @@ func (d *database) read(from string, columns ...string) string {
 	var row string
 	var rows []string
 	sql := "SELECT " + strings.Join(cells, " || ',' || ") + " FROM " + from
-	must(d.t, d.Query(d.t.Context(), sql, nil, []any{&row}, func() { rows = append(rows, row) }))
+	must(d.t, d.Query(d.t.Context(), d.translate(sql), nil, []any{&row}, func() { rows = append(rows, row) }))
 	return strings.Join(rows, " ")
 }
 
@@ -105,13 +138,14 @@ const (
 
 // node is an exchange with its loads.
 type node struct {
-	t       testing.TB
-	d       *database
-	dir     string
-	x       *exchange.Exchange
-	kept    *archive.Store
-	manager *Manager
-	fields  string
+	t        testing.TB
+	d        *database
+	dir      string
+	x        *exchange.Exchange
+	kept     *archive.Store
+	manager  *Manager
+	fields   string
+	commands string
 }
 
 // newNode has no configuration, and its loads are not started. now may be nil.
@@ -137,7 +171,7 @@ func startNode(t testing.TB, d *database, settings string) *node {
 	return n
 }
 
-func (n *node) start() { n.manager = Start(n.x, n.kept, slog.New(slog.DiscardHandler)) }
+func (n *node) start() { n.manager = Start(n.x, n.kept, n.commands, slog.New(slog.DiscardHandler)) }
 
 func (n *node) stop() {
 	if n.manager != nil {
@@ -163,7 +197,7 @@ func (n *node) apply(document string) {
 		if n.manager == nil {
 			return true
 		}
-		loaders := n.manager.loaders.Workers()
+		loaders := n.manager.loaders()
 		for _, l := range loaders {
 			if !reflect.DeepEqual(l.plan, planFor(doc, l.name)) {
 				return false

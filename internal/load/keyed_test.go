@@ -28,11 +28,20 @@ func TestEveryTypeIsStoredExactly(t *testing.T) {
 				n.put("a.csv", body)
 				n.wantCounts(n.put("b.csv", body), Counts{Duplicates: 2})
 				times := `2026-01-01T19:04:05.25Z`
-				at, ok := "at", "ok"
-				if d.kind == "postgres" {
+				at, ok, exact := "at", "ok", "amount"
+				switch {
+				case d.is("postgres"):
 					at, ok = `replace((at AT TIME ZONE 'UTC')::text, ' ', 'T') || 'Z'`, "ok::int"
+				case d.is("mariadb"):
+					at = `replace(replace(date_format(at, '%Y-%m-%dT%T.%fZ'), '0000Z', 'Z'), '.00Z', 'Z')`
+				case d.is("sqlserver"):
+					at = `format(at, 'yyyy-MM-ddTHH:mm:ss.FFFFFF') + 'Z'`
 				}
-				wantEqual(t, d.read("readings ORDER BY 1", `"站 ""号"""`, at, "day", "n", "x", ok, "amount"),
+				if d.is("mariadb", "sqlserver") && amount == "decimal" { // whose columns have a fixed scale
+					exact = "CAST(amount AS DECIMAL(38, 9))"
+					wantEqual(t, d.read("readings WHERE amount = "+exact, "count(*)"), "1")
+				}
+				wantEqual(t, d.read("readings ORDER BY 1", `"站 ""号"""`, at, "day", "n", "x", ok, exact),
 					"007,"+times+",1969-12-31,-9223372036854775807,0.1,1,12345678901234567890.123456789 008,1890-01-01T00:00:00Z,null,null,null,null,null")
 				wantContains(t, d.read("readings", "note"), "'); --\t\\N", `\.`)
 			})
@@ -45,7 +54,7 @@ func TestARowLeadsToItsFileAndLine(t *testing.T) {
 		n := startNode(t, d, keyed)
 		body := header + "\n001,1,10\n"
 		id := n.put("x/\xff气.csv", body)
-		wantEqual(t, d.read("readings JOIN dxp_files USING (dxp_file)", "station", "dxp_line", "message_id", "name", "sender", "size", "sha256"),
+		wantEqual(t, d.read("readings r JOIN dxp_files f ON f.dxp_file = r.dxp_file", "station", "dxp_line", "message_id", "name", "sender", "size", "sha256"),
 			fmt.Sprintf(`001,3,%s,x/\xff气.csv,admin,%d,%x`, id, len(body), sha256.Sum256([]byte(body))))
 	})
 }
@@ -124,7 +133,7 @@ func TestTwoNodesWithOneClockShareATable(t *testing.T) {
 			n.drain()
 		}
 		wantEqual(t, d.read("dxp_files", "count(*)", "count(DISTINCT accepted)", "sum(rejected)"), "6,3,0")
-		wantEqual(t, d.read("readings JOIN dxp_files USING (dxp_file) WHERE name = station", "count(*)"), "6")
+		wantEqual(t, d.read("readings r JOIN dxp_files f ON f.dxp_file = r.dxp_file WHERE name = station", "count(*)"), "6")
 		wantEqual(t, d.read("readings WHERE station = 'both'", "temp"), "2")
 	})
 }

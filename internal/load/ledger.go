@@ -27,7 +27,7 @@ var ledgerLayout = layout{
 		countColumns,
 	),
 	key:    []string{fileColumn},
-	unique: "message_id, load_name",
+	unique: []string{"message_id", "load_name"},
 }
 
 // totalsLayout has the ledger's sums for each load, so that a status never has to add it up.
@@ -54,7 +54,7 @@ func (c *Counts) values() []convert.Value {
 func (s *session) readTotals(ctx context.Context, table *db.Table) error {
 	t, found := &s.totals, false
 	err := s.conn.Query(ctx, "SELECT files, inserted, replaced, duplicates, superseded, rejected FROM dxp_loads WHERE load_name = $1",
-		[]any{s.name}, []any{&t.files, &t.Inserted, &t.Replaced, &t.Duplicates, &t.Superseded, &t.Rejected}, func() { found = true })
+		[]any{s.name}, append([]any{&t.files}, t.fields()...), func() { found = true })
 	if err != nil || found {
 		return err
 	}
@@ -102,9 +102,10 @@ func (s *session) stamp(ctx context.Context, files []*file) error {
 	return nil
 }
 
-// record writes the ledger rows of files, and returns their sum.
-func (s *session) record(ctx context.Context, files []*file) (totals, error) {
-	sum, now := totals{files: int64(len(files))}, time.Now().UnixMicro()
+// record writes the ledger rows of files, and returns what they add to the totals, less those that a reload removed.
+func (s *session) record(ctx context.Context, files []*file, less totals) (totals, error) {
+	sum := totals{int64(len(files)) - less.files, Counts{-less.Inserted, -less.Replaced, -less.Duplicates, -less.Superseded, -less.Rejected}}
+	now := time.Now().UnixMicro()
 	load, table := text(s.name), text(s.Table)
 	rows := mapped(files, func(f *file) []convert.Value {
 		sum.add(f.counts)

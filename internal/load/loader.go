@@ -1,16 +1,14 @@
 package load
 
 import (
-	"cmp"
 	"context"
+	"errors"
 	"io"
 	"log/slog"
-	"slices"
 	"sync"
 	"time"
 
 	"dxp/internal/archive"
-	"dxp/internal/exchange"
 	"dxp/message"
 )
 
@@ -31,20 +29,24 @@ const (
 	forDatabase = iota
 	forArchive
 	forQueue
+	forReload
 	waitKinds
 )
+
+var errRetired = errors.New("the load has stopped")
 
 // loader runs one load.
 type loader struct {
 	plan
-	exchange *exchange.Exchange
 	kept     *archive.Store
+	commands string
 	log      *slog.Logger
-	cancel   context.CancelFunc
-	running  sync.WaitGroup
 
-	session  *session       // nil while there is no connection
-	settling sync.WaitGroup // the batch before is being kept and acknowledged
+	turn    chan struct{} // holds a token while neither the queue's files nor a reload use the session
+	session *session      // nil while there is no connection
+	retired bool
+
+	settling sync.Mutex // held while the batch before is being kept and acknowledged
 
 	mu      sync.Mutex
 	state   State
@@ -52,26 +54,28 @@ type loader struct {
 	trouble [waitKinds]string
 }
 
-func (l *loader) start() {
-	var ctx context.Context
-	ctx, l.cancel = context.WithCancel(context.Background())
-	l.state = Starting
-	l.running.Go(func() {
-		defer l.disconnect()
-		if l.persist(ctx, forDatabase, func() error { return l.connect(ctx) }) == nil {
-			_ = l.persist(ctx, forQueue, func() error { return l.consume(ctx) }) // it ends only with ctx
-		}
-	})
+func newLoader(m *Manager, p plan) *loader {
+	l := &loader{plan: p, kept: m.kept, commands: m.commands, log: m.log.With("load", p.name), turn: make(chan struct{}, 1), state: Starting}
+	signal(l.turn)
+	return l
 }
 
-// persist calls do until it succeeds or ctx ends, and meanwhile shows why it does not.
-func (l *loader) persist(ctx context.Context, kind int, do func() error) error {
+// retire closes the session for good.
+func (l *loader) retire() {
+	<-l.turn
+	defer signal(l.turn)
+	l.disconnect()
+	l.retired = true
+}
+
+// persist calls do until it succeeds or ctx ends, and tells note of each outcome.
+func persist(ctx context.Context, note func(error), do func() error) error {
 	for pause := firstPause; ; pause = min(2*pause, lastPause) {
 		err := do()
 		if err != nil && ctx.Err() != nil {
 			return ctx.Err()
 		}
-		if l.noteTrouble(kind, err); err == nil {
+		if note(err); err == nil {
 			return nil
 		}
 		select {
@@ -82,6 +86,11 @@ func (l *loader) persist(ctx context.Context, kind int, do func() error) error {
 	}
 }
 
+// persist shows meanwhile why do does not succeed.
+func (l *loader) persist(ctx context.Context, kind int, do func() error) error {
+	return persist(ctx, func(err error) { l.noteTrouble(kind, err) }, do)
+}
+
 func (l *loader) connect(ctx context.Context) (err error) {
 	if l.session != nil {
 		return nil
@@ -89,10 +98,10 @@ func (l *loader) connect(ctx context.Context) (err error) {
 	if l.session, err = openSession(ctx, l.plan, l.openKept); err != nil {
 		return err
 	}
+	l.session.commands = l.commands
 	if len(l.Key) > 0 && !l.session.target.guarded {
 		l.log.Warn("the table has no unique index on the load's key: add one, or loading will slow as the table grows", "table", l.Table, "key", l.Key)
 	}
-	l.show(l.state)
 	return nil
 }
 
@@ -104,92 +113,68 @@ func (l *loader) disconnect() {
 }
 
 func (l *loader) openKept(id message.ID) (io.ReadCloser, error) {
-	l.settling.Wait()
+	l.settling.Lock()
+	defer l.settling.Unlock()
 	_, body, err := l.kept.Open(id)
 	return body, err
 }
 
-func (l *loader) consume(ctx context.Context) error {
-	consumer, err := l.exchange.System().Consume(message.Destination{Kind: message.Queue, Name: l.Queue}.String())
-	if err != nil {
+// run loads what comes to its inbox, until ctx ends.
+func (l *loader) run(ctx context.Context, r *reading, in *inbox) error {
+	if err := l.persist(ctx, forDatabase, func() error { return l.commit(ctx, nil) }); err != nil {
 		return err
 	}
-	defer consumer.Close()
-	defer l.settling.Wait()
-	l.noteTrouble(forQueue, nil)
-	consumer.Grant(2 * batchFiles)
+	signal(r.connected)
+	var settlers sync.WaitGroup
+	defer settlers.Wait()
 	for {
-		l.show(Idle)
-		files, err := take(ctx, consumer)
-		if err != nil {
-			return err
-		}
-		l.show(Loading)
-		for _, f := range files {
-			if err := f.screen(); err != nil {
+		files := in.next()
+		if len(files) == 0 {
+			l.show(Idle)
+			if err := await(ctx, in.filled); err != nil {
 				return err
 			}
+			continue
 		}
+		l.show(Loading)
 		if err := l.persist(ctx, forDatabase, func() error { return l.commit(ctx, files) }); err != nil {
 			return err
 		}
-		l.show(Loading)
-		l.settling.Wait()
-		l.settling.Go(func() { l.settle(ctx, consumer, files) })
+		l.settling.Lock()
+		settlers.Go(func() {
+			defer l.settling.Unlock()
+			l.settle(ctx, r, files)
+		})
 	}
 }
 
-// take waits for one delivery, and then takes only what is there already.
-func take(ctx context.Context, consumer *exchange.Consumer) (files []*file, err error) {
-	var size int64
-	deliveries, err := consumer.Next(ctx)
-	for ; err == nil && len(deliveries) > 0; deliveries, err = consumer.Poll() {
-		for _, d := range deliveries {
-			files = append(files, newFile(&d.Message, d.Tag, func() (io.ReadSeekCloser, error) { return consumer.Open(&d) }))
-			size += d.Message.Size()
-		}
-		if len(files) >= batchFiles || size >= batchBytes {
-			break
-		}
-	}
-	slices.SortStableFunc(files, func(a, b *file) int { return cmp.Compare(a.Accepted.UnixMicro(), b.Accepted.UnixMicro()) })
-	return files, err
-}
-
+// commit connects if it has to, and loads files, which may be none.
 func (l *loader) commit(ctx context.Context, files []*file) error {
-	err := l.connect(ctx)
-	if err == nil {
-		err = l.session.load(ctx, files)
+	if err := await(ctx, l.turn); err != nil {
+		return err
 	}
-	if err != nil {
+	defer signal(l.turn)
+	if l.retired {
+		return errRetired
+	}
+	if err := l.connect(ctx); err != nil {
+		return err
+	}
+	err := l.session.load(ctx, files)
+	if l.showTotals(l.session.totals); err != nil {
 		l.disconnect()
 	}
 	return err
 }
 
-// settle turns failed files into dead letters, and acknowledges the others once they are kept.
-func (l *loader) settle(ctx context.Context, consumer *exchange.Consumer, files []*file) {
-	var items []archive.Item
-	var tags []uint64
+// settle answers for files once those that loaded are kept.
+func (l *loader) settle(ctx context.Context, r *reading, files []*file) {
 	for _, f := range files {
 		l.report(ctx, f)
-		if f.failure != "" {
-			consumer.Reject("load "+l.name+": "+f.failure, f.tag)
-		} else {
-			items, tags = append(items, archive.Item{Message: f.Message, Open: f.open}), append(tags, f.tag)
-		}
-		if !f.unblocks.IsZero() && consumer.Flush(ctx) == nil {
-			// It fails if an operator came first. Otherwise it only leaves the dead letter to one.
-			_, _ = l.exchange.System().RetryDead(exchange.DeadFilter{Queue: l.Queue, IDs: []message.ID{f.unblocks}})
-		}
 	}
-	if l.Retention() > 0 {
-		if l.persist(ctx, forArchive, func() error { return l.kept.Keep(l.Queue, l.Retention(), items) }) != nil {
-			return
-		}
+	if l.persist(ctx, forArchive, func() error { return r.keep(files) }) == nil {
+		r.answer(ctx, l.name, files)
 	}
-	consumer.Ack(tags...)
-	consumer.Grant(len(files))
 }
 
 func (l *loader) report(ctx context.Context, f *file) {

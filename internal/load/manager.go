@@ -5,8 +5,11 @@
 package load
 
 import (
+	"cmp"
 	"context"
 	"log/slog"
+	"maps"
+	"slices"
 	"sync"
 	"time"
 
@@ -22,33 +25,34 @@ const expiryInterval = time.Minute
 type Manager struct {
 	exchange *exchange.Exchange
 	kept     *archive.Store
+	commands string
 	log      *slog.Logger
-	loaders  *supervise.Group[plan, *loader]
-	cancel   context.CancelFunc
-	expiring sync.WaitGroup
+	queues   *supervise.Group[[]plan, *dispatcher]
+
+	ctx        context.Context
+	cancel     context.CancelFunc
+	reloadTurn chan struct{} // holds a token while no reload runs
+	expiring   sync.WaitGroup
+	stopping   sync.Once
 }
 
 // Start runs each configured load, follows changes to the configuration, and expires kept files.
-// It waits for no database.
-func Start(x *exchange.Exchange, kept *archive.Store, log *slog.Logger) *Manager {
-	ctx, cancel := context.WithCancel(context.Background())
-	m := &Manager{exchange: x, kept: kept, log: log, cancel: cancel}
-	m.loaders = supervise.Start(x, plans, func(name string, p plan) (*loader, func()) {
-		l := &loader{plan: p, exchange: x, kept: kept, log: log.With("load", name)}
-		l.start()
-		return l, func() {
-			l.cancel()
-			l.running.Wait()
-		}
-	})
-	m.expiring.Go(func() { m.expire(ctx) })
+// commands is the folder whose programs a format may run, or "". It waits for no database.
+func Start(x *exchange.Exchange, kept *archive.Store, commands string, log *slog.Logger) *Manager {
+	m := &Manager{exchange: x, kept: kept, commands: commands, log: log, reloadTurn: make(chan struct{}, 1)}
+	m.ctx, m.cancel = context.WithCancel(context.Background())
+	m.queues = supervise.Start(x, plans, m.startQueue)
+	m.expiring.Go(func() { m.expire(m.ctx) })
+	go m.resumeReload()
 	return m
 }
 
-func plans(doc *config.Document) map[string]plan {
-	all := map[string]plan{}
-	for name := range doc.Loads {
-		all[name] = planFor(doc, name)
+// plans returns the loads of each queue, in order of name.
+func plans(doc *config.Document) map[string][]plan {
+	all := map[string][]plan{}
+	for _, name := range slices.Sorted(maps.Keys(doc.Loads)) {
+		p := planFor(doc, name)
+		all[p.Queue] = append(all[p.Queue], p)
 	}
 	return all
 }
@@ -56,13 +60,24 @@ func plans(doc *config.Document) map[string]plan {
 // Stop ends every load. Files that are not yet committed and kept go back to their queues.
 // Call it before the exchange and the archive are closed.
 func (m *Manager) Stop() {
-	m.cancel()
-	m.loaders.Stop()
-	m.expiring.Wait()
+	m.stopping.Do(func() {
+		m.cancel()
+		m.queues.Stop()
+		<-m.reloadTurn
+		m.expiring.Wait()
+	})
 }
 
 // Status describes each load, in order of name.
-func (m *Manager) Status() []Status { return mapped(m.loaders.Workers(), (*loader).status) }
+func (m *Manager) Status() []Status { return mapped(m.loaders(), (*loader).status) }
+
+func (m *Manager) loaders() (all []*loader) {
+	for _, d := range m.queues.Workers() {
+		all = append(all, d.loaders...)
+	}
+	slices.SortFunc(all, func(a, b *loader) int { return cmp.Compare(a.name, b.name) })
+	return all
+}
 
 func (m *Manager) expire(ctx context.Context) {
 	for {

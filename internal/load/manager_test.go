@@ -60,7 +60,7 @@ func TestStoppingAtAnyMomentLoadsEachRowOnce(t *testing.T) {
 			n.start()
 		}
 		n.drain()
-		wantEqual(t, d.read("readings", "count(*)", "count(DISTINCT station || ' ' || hour)"), fmt.Sprintf("%d,%[1]d", rounds*files*50))
+		wantEqual(t, d.read("readings", "count(*)", "count(DISTINCT concat(station, ' ', hour))"), fmt.Sprintf("%d,%[1]d", rounds*files*50))
 		wantEqual(t, n.status().Files, rounds*files)
 		n.wantDead()
 	})
@@ -72,7 +72,7 @@ func TestALockedDatabaseMeansWaiting(t *testing.T) {
 		n.awaitState(Idle)
 		d.run("BEGIN", "INSERT INTO readings (station, hour) VALUES ('A', 1)")
 		n.send(nil, header+"A,1,10\n")
-		wantContains(t, n.awaitState(Waiting).Error, "database main", "lock")
+		wantContains(t, strings.ToLower(n.awaitState(Waiting).Error), "database main", "lock")
 		d.run("ROLLBACK")
 		n.drain()
 		d.wantRows("A,1,10")
@@ -170,7 +170,7 @@ func TestSQLiteTablesThatResolveConflictsThemselves(t *testing.T) {
 }
 
 func (n *node) loader(name string) *loader {
-	for _, l := range n.manager.loaders.Workers() {
+	for _, l := range n.manager.loaders() {
 		if l.name == name {
 			return l
 		}

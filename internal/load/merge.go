@@ -21,14 +21,14 @@ type match struct {
 	same        bool  // it has the same values
 }
 
-func (t *target) writeMergeSQL() {
+func (t *target) writeMergeSQL(scratch string) {
 	var join, held, offered, set []string
 	for i, column := range t.table.Columns {
 		name := t.conn.Quote(column.Name)
 		if slices.Contains(t.key, i) {
 			join = append(join, "t."+name+" = s."+name)
 		} else {
-			set = append(set, name+" = s."+name)
+			set = append(set, name)
 		}
 		if !slices.Contains(t.key, i) && i < len(t.table.Columns)-2 {
 			held, offered = append(held, "t."+name), append(offered, "s."+name)
@@ -40,11 +40,10 @@ func (t *target) writeMergeSQL() {
 	}
 	t.matchSQL = fmt.Sprintf(
 		"SELECT s.%s, coalesce(t.dxp_file, 0), coalesce(t.dxp_line, 0), CASE WHEN %s THEN 1 ELSE 0 END FROM %s s JOIN %s t ON %s",
-		db.RowColumn, same, db.ScratchTable, table, on)
+		db.RowColumn, same, scratch, table, on)
 	// A row with the same values is written too: it must take the newer stamp, or a file from
 	// between the two could still overwrite it.
-	t.updateSQL = fmt.Sprintf("UPDATE %s AS t SET %s FROM %s s WHERE %s AND coalesce(t.dxp_file, 0) < s.dxp_file",
-		table, strings.Join(set, ", "), db.ScratchTable, on)
+	t.updateSQL = t.conn.Update(table, scratch, set, on+" AND coalesce(t.dxp_file, 0) < s.dxp_file")
 }
 
 // merge stores the first n of rows, all or none, where their keys may be in the table or repeat.
@@ -54,6 +53,9 @@ func (t *target) merge(ctx context.Context, rows []row) (n int, rejects []reject
 	scratch, err := t.conn.Scratch(ctx, t.table)
 	if err != nil {
 		return len(rows), nil, err
+	}
+	if t.matchSQL == "" {
+		t.writeMergeSQL(t.conn.Quote(scratch.Name))
 	}
 	var matches []match
 	err = t.conn.Try(ctx, func() (err error) {

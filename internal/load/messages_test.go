@@ -82,7 +82,7 @@ loads:
 		must(t, err)
 		n.drain()
 		d.wantRows("A,1,10")
-		wantEqual(t, d.read("other JOIN dxp_files USING (dxp_file)", "temp", "load_name"), "10,second")
+		wantEqual(t, d.read("other o JOIN dxp_files f ON f.dxp_file = o.dxp_file", "temp", "load_name"), "10,second")
 		kept, err := n.kept.List(archive.Filter{ID: id})
 		must(t, err)
 		wantEqual(t, fmt.Sprint(mapped(kept, func(e archive.Entry) string { return e.Queue })), "[first second]")

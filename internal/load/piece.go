@@ -78,19 +78,18 @@ func (fd *feed) fill(ctx context.Context, f *file, body io.ReadSeeker, holes []h
 		if from > h.From {
 			left = append(left, hole{h.From, from, h.State})
 			f.warning = fmt.Sprintf("bytes %d to %d of a followed file are missing: the rows after them load, with line numbers that do not count them", h.From, from)
-			if h.State, err = fd.converter.PassOver(strings.NewReader(""), f.origin(), from-h.From, h.State); err != nil {
+			if h.State, err = fd.converter.PassOver(strings.NewReader(""), fd.origin(ctx, f), from-h.From, h.State); err != nil {
 				return nil, err
 			}
 		}
 		if _, err := body.Seek(from-start, io.SeekStart); err != nil {
 			return nil, err
 		}
-		part := io.LimitReader(body, to-from)
 		if f.verdict == "" {
-			h.State, err = fd.readPart(ctx, f, part, h.State)
+			h.State, err = fd.readPart(ctx, f, body, hole{from, to, h.State})
 		} else {
 			left = append(left, hole{from, to, h.State})
-			h.State, err = fd.converter.PassOver(part, f.origin(), to-from, h.State)
+			h.State, err = fd.converter.PassOver(io.LimitReader(body, to-from), fd.origin(ctx, f), to-from, h.State)
 		}
 		if err != nil {
 			return nil, err
@@ -102,8 +101,9 @@ func (fd *feed) fill(ctx context.Context, f *file, body io.ReadSeeker, holes []h
 	return left, nil
 }
 
-func (fd *feed) readPart(ctx context.Context, f *file, part io.Reader, state []byte) ([]byte, error) {
-	reader, err := fd.converter.OpenPiece(part, f.origin(), state)
+// readPart reads a part of a piece, at whose start body stands, and returns the state after it.
+func (fd *feed) readPart(ctx context.Context, f *file, body io.Reader, part hole) ([]byte, error) {
+	reader, err := fd.converter.OpenPiece(io.LimitReader(body, part.To-part.From), fd.origin(ctx, f), part.State)
 	if err != nil {
 		return nil, err
 	}
@@ -113,6 +113,8 @@ func (fd *feed) readPart(ctx context.Context, f *file, part io.Reader, state []b
 	}
 	if reader.AwaitsHeader() {
 		f.warning = "a followed file has shown no header yet, so its lines are held back: if it has one, check the load's format"
+	} else { // lines that are held back belong to the piece that lets them go
+		f.parts = append(f.parts, part)
 	}
 	return reader.State(), nil
 }

@@ -193,7 +193,7 @@ func TestALongRunOfDeadPiecesKeepsItsRecordSmall(t *testing.T) {
 	for i := range at[1:] {
 		n.piece(whole, at[i], at[i+1])
 	}
-	wantEqual(t, n.d.read("dxp_sources", fmt.Sprint("length(progress) < ", 2*maxHoleStates)), "1")
+	wantEqual(t, n.d.read("dxp_sources WHERE version = 0", fmt.Sprint("length(progress) < ", 2*maxHoleStates)), "1")
 	n.fields = "{station: {}, hour: {type: int}}"
 	n.configure(appending)
 	n.retry()

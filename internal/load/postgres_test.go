@@ -20,15 +20,6 @@ func postgresServer(t testing.TB) *database {
 	return openDatabase(t, "postgres", address)
 }
 
-func uniqueName() string { return "test_" + strings.ToLower(rand.Text()) }
-
-func changeURL(t testing.TB, address string, change func(*url.URL)) string {
-	u, err := url.Parse(address)
-	must(t, err)
-	change(u)
-	return u.String()
-}
-
 // newPostgres gives a test a database rather than a schema, since advisory locks span schemas.
 func newPostgres(t testing.TB) string {
 	server, name := postgresServer(t), uniqueName()

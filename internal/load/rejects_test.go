@@ -3,6 +3,7 @@ package load
 import (
 	"context"
 	"fmt"
+	"strings"
 	"testing"
 
 	"dxp/fault"
@@ -39,13 +40,17 @@ func TestParseAndDatabaseErrorsAreTreatedAlike(t *testing.T) {
 			"[surface true in/a.csv 3 \"A,3,1\n surface true in/a.csv 500 A,500,warm\n surface true in/a.csv 900 A,900,100\n]")
 		wantContains(t, rejects[0].Reason, "quote")
 		wantContains(t, rejects[1].Reason, "temp", "warm")
-		wantContains(t, rejects[2].Reason, "the database refused it", "constraint")
+		wantContains(t, strings.ToLower(rejects[2].Reason), "the database refused it", "constraint")
 	})
 }
 
 func TestAFailedFileLeavesNothingAndSparesItsNeighbours(t *testing.T) {
 	onEach(t, func(t *testing.T, d *database) {
-		d.run(checkedTable, "CREATE UNIQUE INDEX one_at_fifty ON readings (temp) WHERE temp = 50")
+		if d.run(checkedTable); d.is("mariadb") {
+			d.run("ALTER TABLE readings ADD fifty BOOLEAN AS (nullif(temp = 50, false)) STORED UNIQUE")
+		} else {
+			d.run("CREATE UNIQUE INDEX one_at_fifty ON readings (temp) WHERE temp = 50")
+		}
 		n := startNode(t, d, keyed+", max_rejects: 0")
 		n.together(func() {
 			n.put("before.csv", header+"A,2,7\n")
@@ -98,8 +103,12 @@ func TestAnAmbiguousLocalTimeOverwritesNothing(t *testing.T) {
 
 func TestADeferredConstraintCostsNoOtherFile(t *testing.T) {
 	onEach(t, func(t *testing.T, d *database) {
+		deferred := " DEFERRABLE INITIALLY DEFERRED"
+		if d.is("mariadb", "sqlserver") { // which check every constraint at once
+			deferred = ""
+		}
 		d.run("CREATE TABLE stations (id TEXT PRIMARY KEY)", "INSERT INTO stations VALUES ('A')",
-			"CREATE TABLE readings (station TEXT REFERENCES stations DEFERRABLE INITIALLY DEFERRED)")
+			"CREATE TABLE readings (station TEXT, FOREIGN KEY (station) REFERENCES stations (id)"+deferred+")")
 		n := startNode(t, d, appending)
 		n.together(func() {
 			n.put("a.csv", header+"A,1,10\n")
@@ -116,6 +125,7 @@ func TestRejectsCanBeChosen(t *testing.T) {
 		n := startNode(t, d, keyed)
 		first := n.put("站/a.csv", header+"A,1,1\nA,2,x\nA,3,x\n")
 		n.put("data.csv", header+"A,1,1\nA,4,x\n")
+		second := n.rejects(RejectFilter{})[0].Accepted
 		for filter, want := range map[RejectFilter]string{
 			{}:                          "[A,4,x A,2,x A,3,x]",
 			{Load: "surface", Limit: 2}: "[A,4,x A,2,x]",
@@ -123,9 +133,21 @@ func TestRejectsCanBeChosen(t *testing.T) {
 			{Name: "a.csv"}:             "[A,2,x A,3,x]",
 			{Name: "站/a.csv"}:           "[A,2,x A,3,x]",
 			{Name: "%' OR 1=1 --"}:      "[]",
+			{Reason: "TEMP", Sender: "admin", Queue: "queue/in", Limit: 1}: "[A,4,x]",
+			{Reason: "%"}:       "[]",
+			{Sender: "another"}: "[]",
+			{Queue: "another"}:  "[]",
+			{Since: second}:     "[A,4,x]",
+			{Until: second}:     "[A,2,x A,3,x]",
 		} {
 			wantEqual(t, fmt.Sprint(mapped(n.rejects(filter), func(r Reject) string { return r.Text })), want)
 		}
+		var exported []string
+		must(t, n.manager.ExportRejects(t.Context(), RejectFilter{Limit: 1}, func(r Reject) error {
+			exported = append(exported, r.Text)
+			return nil
+		}))
+		wantEqual(t, fmt.Sprint(exported), "[A,2,x A,3,x A,4,x]")
 		_, err := n.manager.Rejects(t.Context(), RejectFilter{Load: "other"})
 		wantEqual(t, fault.CodeOf(err), fault.NotFound)
 	})

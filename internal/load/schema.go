@@ -21,8 +21,8 @@ type layout struct {
 	name    string
 	columns []convert.Column
 	key     []string
-	unique  string // columns, written as SQL
-	index   string
+	unique  []string
+	index   string // columns of numbers, written as SQL
 }
 
 func columnsOf(t convert.Type, names ...string) []convert.Column {
@@ -69,9 +69,9 @@ func (l layout) changes(d db.Dialect, found *db.Table) (statements []string, err
 		if err := d.CheckName(column.Name); err != nil {
 			return nil, err
 		}
-		definition := d.Quote(column.Name) + " " + d.Type(column.Type)
+		definition := d.Quote(column.Name) + " " + d.Type(column.Type, l.keyWidth(column.Name))
 		if found != nil && l.locate(found, column.Name) < 0 {
-			statements = append(statements, "ALTER TABLE "+table+" ADD COLUMN "+definition)
+			statements = append(statements, "ALTER TABLE "+table+" ADD "+definition)
 		}
 		if slices.Contains(l.key, column.Name) {
 			definition += " NOT NULL"
@@ -84,14 +84,23 @@ func (l layout) changes(d db.Dialect, found *db.Table) (statements []string, err
 	if len(l.key) > 0 {
 		parts = append(parts, "PRIMARY KEY ("+strings.Join(mapped(l.key, d.Quote), ", ")+")")
 	}
-	if l.unique != "" {
-		parts = append(parts, "UNIQUE ("+l.unique+")")
+	if len(l.unique) > 0 {
+		parts = append(parts, "UNIQUE ("+strings.Join(mapped(l.unique, d.Quote), ", ")+")")
 	}
-	statements = []string{"CREATE TABLE " + table + " (" + strings.Join(parts, ", ") + ")"}
+	definition := db.Definition{Table: table, Parts: parts}
 	if l.index != "" {
-		statements = append(statements, fmt.Sprintf("CREATE INDEX %s ON %s (%s)", d.Quote(l.name+"_index"), table, l.index))
+		definition.Index, definition.Indexed = d.Quote(l.name+"_index"), l.index
 	}
-	return statements, nil
+	return d.Create(definition), nil
+}
+
+func (l layout) keyWidth(column string) int {
+	for _, key := range [][]string{l.key, l.unique} {
+		if slices.Contains(key, column) {
+			return len(key)
+		}
+	}
+	return 0
 }
 
 // locate finds a column by its exact name, or else in another letter case if no other field has it.

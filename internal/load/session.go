@@ -13,8 +13,10 @@ import (
 	"dxp/internal/config"
 	"dxp/internal/convert"
 	"dxp/internal/load/db"
+	"dxp/internal/load/mysql"
 	"dxp/internal/load/postgres"
 	"dxp/internal/load/sqlite"
+	"dxp/internal/load/sqlserver"
 	"dxp/message"
 )
 
@@ -34,15 +36,20 @@ func planFor(doc *config.Document, name string) plan {
 	return p
 }
 
-// follows reports whether doc still says just this of the load.
 func (p *plan) connect(ctx context.Context) (db.Conn, error) {
 	if p.urlErr != nil {
 		return nil, p.urlErr
 	}
-	if path, found := strings.CutPrefix(p.url, "sqlite:"); found {
-		return sqlite.Open(ctx, path)
+	switch config.KindOfDatabase(p.url) {
+	case config.SQLite:
+		return sqlite.Open(ctx, strings.TrimPrefix(p.url, "sqlite:"))
+	case config.MySQL:
+		return mysql.Open(ctx, p.url)
+	case config.SQLServer:
+		return sqlserver.Open(ctx, p.url)
+	default:
+		return postgres.Open(ctx, p.url)
 	}
-	return postgres.Open(ctx, p.url)
 }
 
 // session is a load's connection, with its tables ready. After an error it must be closed.
@@ -50,6 +57,7 @@ type session struct {
 	plan
 	converter *convert.Converter
 	openKept  func(message.ID) (io.ReadCloser, error)
+	commands  string
 
 	conn                     db.Conn
 	target                   *target
@@ -115,6 +123,9 @@ func (s *session) load(ctx context.Context, files []*file) error {
 }
 
 func (s *session) loadEach(ctx context.Context, groups ...[]*file) error {
+	if all := slices.Concat(groups...); all[0].again != nil && !all[0].again.fresh {
+		slices.Reverse(groups) // a reload takes the newest first
+	}
 	for _, files := range groups {
 		if err := s.load(ctx, files); err != nil {
 			return err
@@ -142,13 +153,13 @@ func (s *session) transact(ctx context.Context, files []*file) error {
 		f.attempt = attempt{failure: f.verdict}
 	}
 	var sum totals
-	err := s.conn.Transact(ctx, "table "+s.Table, func() error {
-		files, err := s.notLoaded(ctx, files)
-		if err == nil {
-			err = s.stamp(ctx, files)
-		}
-		if err == nil {
-			err = s.findSources(ctx, files)
+	var removed removal
+	again := files[0].again
+	err := s.conn.Transact(ctx, "table "+s.Table, func() (err error) {
+		if again != nil {
+			files, removed, err = s.takeBack(ctx, files)
+		} else {
+			files, err = s.admit(ctx, files)
 		}
 		if err == nil {
 			err = s.write(ctx, files)
@@ -160,20 +171,39 @@ func (s *session) transact(ctx context.Context, files []*file) error {
 		if slices.ContainsFunc(files, (*file).spoils) {
 			return errSpoiled
 		}
-		if err := s.saveProgress(ctx, files); err != nil {
-			return err
+		if err = s.saveProgress(ctx, files); err == nil {
+			err = s.saveLastRows(ctx, files)
 		}
-		if files = slices.DeleteFunc(files, func(f *file) bool { return f.failure != "" }); len(files) == 0 {
-			return nil
+		if files = slices.DeleteFunc(files, func(f *file) bool { return f.failure != "" }); err == nil && len(files) > 0 {
+			sum, err = s.record(ctx, files, removed.totals)
 		}
-		sum, err = s.record(ctx, files)
+		if err == nil && again != nil && again.dryRun {
+			return errRehearsed
+		}
 		return err
 	})
 	if err == nil {
 		s.totals.files += sum.files
 		s.totals.add(sum.Counts)
+	} else if !errors.Is(err, errRehearsed) {
+		return err
 	}
-	return err
+	if again != nil {
+		again.report.count(files, removed)
+	}
+	return nil
+}
+
+// admit returns the files that are not loaded yet, each with its stamp and its source.
+func (s *session) admit(ctx context.Context, files []*file) ([]*file, error) {
+	files, err := s.notLoaded(ctx, files)
+	if err == nil {
+		err = s.stamp(ctx, files)
+	}
+	if err == nil {
+		err = s.findSources(ctx, files)
+	}
+	return files, err
 }
 
 // write converts files on one goroutine and stores their rows on another.

@@ -15,7 +15,8 @@ import (
 )
 
 // sourcesLayout says how far each growing file has been loaded. A source's latest progress has
-// version 0. The earlier versions of a watched file stay, each under its stamp.
+// version 0. The earlier versions of a watched file stay, each under its stamp, and so does what
+// each piece of a followed file has read, for a reload.
 var sourcesLayout = layout{
 	name:    "dxp_sources",
 	columns: slices.Concat(columnsOf(convert.Text, "source"), columnsOf(convert.Int, "version"), columnsOf(convert.Text, "progress")),
@@ -33,8 +34,14 @@ type progress struct {
 	Early      early               `json:"early,omitzero"`
 	HasGoodRow bool                `json:"has_good_row,omitempty"`
 
-	// Of a watched file.
-	Stamp   int64      `json:"stamp,omitempty"`
+	// Of one piece, or of one version.
+	Stamp int64  `json:"stamp,omitempty"`
+	Parts []hole `json:"parts,omitempty"`
+
+	// Of a watched file. Versions that grew from one another share a Root, the stamp of the first,
+	// and a Base, the last row that they all left to some other version.
+	Root    int64      `json:"root,omitempty"`
+	Base    lastRow    `json:"base,omitzero"`
 	Message message.ID `json:"message,omitzero"`
 	SHA256  []byte     `json:"sha256,omitempty"`
 	Last    lastRow    `json:"last,omitzero"`
@@ -85,8 +92,8 @@ func (s *session) sourceName(f *file) string {
 	return hex.EncodeToString(sum[:16])
 }
 
-// findSources links each file that needs it to what is known of its earlier pieces or versions.
-func (s *session) findSources(ctx context.Context, files []*file) error {
+// linkSources gives a source, as yet empty, to each file that needs one.
+func (s *session) linkSources(files []*file) map[string]*source {
 	sources := map[string]*source{}
 	for _, f := range files {
 		if name := s.sourceName(f); name != "" {
@@ -96,6 +103,12 @@ func (s *session) findSources(ctx context.Context, files []*file) error {
 			f.source = sources[name]
 		}
 	}
+	return sources
+}
+
+// findSources links each file that needs it to what is known of its earlier pieces or versions.
+func (s *session) findSources(ctx context.Context, files []*file) error {
+	sources := s.linkSources(files)
 	if len(sources) == 0 {
 		return nil
 	}
@@ -120,8 +133,8 @@ func (s *session) readProgress(ctx context.Context, sources map[string]*source, 
 		if err := json.Unmarshal([]byte(encoded), p); err != nil {
 			damaged = fmt.Errorf("the row for source %s in dxp_sources is damaged: restore it, or delete it: %w", name, err)
 		}
-		src.stored = append(src.stored, p)
-		slices.SortFunc(src.stored, func(a, b *progress) int { return cmp.Compare(a.Stamp, b.Stamp) })
+		at, _ := slices.BinarySearchFunc(src.stored, p.Stamp, func(p *progress, stamp int64) int { return cmp.Compare(p.Stamp, stamp) })
+		src.stored = slices.Insert(src.stored, at, p)
 		src.hasGoodRow = src.hasGoodRow || p.HasGoodRow
 	})
 	return cmp.Or(err, damaged)
@@ -148,6 +161,9 @@ func (s *session) saveProgress(ctx context.Context, files []*file) error {
 		}
 		if older != nil && !f.isPiece() {
 			write(f.source, older.Stamp, older)
+		}
+		if len(f.parts) > 0 && f.failure == "" {
+			write(f.source, f.stamp, &progress{Stamp: f.stamp, Parts: f.parts})
 		}
 		latest[f.source] = newer
 	}

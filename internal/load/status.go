@@ -42,14 +42,16 @@ func (l *loader) status() Status {
 	return s
 }
 
-// show publishes the load's state and totals.
 func (l *loader) show(state State) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.state = state
-	if l.session != nil {
-		l.totals = l.session.totals
-	}
+}
+
+func (l *loader) showTotals(t totals) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.totals = t
 }
 
 // noteTrouble logs only a change, so that a long outage is a few lines.
@@ -57,7 +59,7 @@ func (l *loader) noteTrouble(kind int, err error) {
 	var trouble string
 	if err != nil {
 		trouble = strings.Join(strings.Fields(err.Error()), " ") // a driver's may have several lines
-		if kind == forDatabase {
+		if kind == forDatabase || kind == forReload {
 			trouble = "database " + l.Database + ": " + trouble
 		}
 	}

@@ -35,7 +35,6 @@ func openTarget(ctx context.Context, conn db.Conn, name string, columns []conver
 	t.guarded = slices.ContainsFunc(table.Unique, func(unique []string) bool {
 		return !slices.ContainsFunc(unique, func(name string) bool { return !slices.Contains(stored, name) })
 	})
-	t.writeMergeSQL()
 	return t, nil
 }
 

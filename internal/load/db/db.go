@@ -4,6 +4,7 @@ package db
 
 import (
 	"context"
+	"slices"
 	"strings"
 
 	"dxp/internal/convert"
@@ -18,6 +19,7 @@ type Conn interface {
 
 	// Transact commits what do did, durably, unless do fails.
 	// Transactions with the same lock run one at a time, across all connections.
+	// A change of schema may commit by itself, with all that came before it.
 	Transact(ctx context.Context, lock string, do func() error) error
 	// Try undoes what do did if it fails. After a *Refusal that is not Fatal, the transaction goes on.
 	Try(ctx context.Context, do func() error) error
@@ -29,6 +31,7 @@ type Conn interface {
 	// No column may be null.
 	Query(ctx context.Context, sql string, args, dest []any, each func()) error
 	// Copy inserts rows by the database's fastest path. A row has a value for each of t's columns.
+	// After an error, some rows may be there until Try or Transact undoes them.
 	Copy(ctx context.Context, t *Table, rows [][]convert.Value) error
 
 	// Describe returns a table's columns, without their Type, and its keys; or nil if it is absent.
@@ -47,12 +50,28 @@ type Dialect interface {
 	Quote(name string) string
 	// CheckName says why the database cannot store a name as it is.
 	CheckName(name string) error
-	// Type returns the column type that holds every value of t exactly.
-	Type(t convert.Type) string
+	// Type returns a column type that holds values of t exactly. keyWidth is the number of columns
+	// in the key that this one is part of, or 0.
+	Type(t convert.Type, keyWidth int) string
+	// Create returns the statements that make a table.
+	Create(d Definition) []string
+	// Update sets columns in a table, called t, to their namesakes in from, called s.
+	Update(table, from string, columns []string, where string) string
+	// Limit follows an ORDER BY.
+	Limit(rows int) string
+	// Tail returns the end of a column's text, as long as like is.
+	Tail(column, like string) string
 	// In tests a column against a parameter that is a []string or an []int64.
 	In(column, parameter string) string
 	// Same tests whether two lists of columns hold the very same values, nulls included.
 	Same(left, right []string) string
+}
+
+// Definition is a new table, with every name quoted.
+type Definition struct {
+	Table          string
+	Parts          []string // columns and constraints
+	Index, Indexed string   // the name and the columns of an index, if it has one
 }
 
 // Names in a scratch table.
@@ -74,6 +93,23 @@ type Column struct {
 	Name   string
 	Type   convert.Type // of the values that are written to it
 	Stored string       // the database's name for its type
+
+	// Only a database whose Copy needs these describes them.
+	Required  bool // it takes no null
+	Generated bool // the database chooses its values
+	Rounds    bool // it keeps only Scale digits after the point
+	Scale     int
+	Collation string
+}
+
+// Scratch describes the scratch table for t. integer is the database's name for RowColumn's type.
+func (t *Table) Scratch(name, integer string) *Table {
+	scratch := &Table{Name: name}
+	for _, column := range append(slices.Clip(t.Columns), Column{Name: RowColumn, Type: convert.Int, Stored: integer}) {
+		column.Required, column.Generated = false, false
+		scratch.Columns = append(scratch.Columns, column)
+	}
+	return scratch
 }
 
 // ColumnList returns the quoted names of t's columns, with commas between.

@@ -4,7 +4,6 @@ import (
 	"context"
 	"encoding/binary"
 	"fmt"
-	"io"
 	"math"
 	"slices"
 
@@ -30,10 +29,10 @@ func (c *conn) Copy(ctx context.Context, t *db.Table, rows [][]convert.Value) er
 		c.discarded += len(rows)
 	}
 	sql := fmt.Sprintf("COPY %s (%s) FROM STDIN", c.Quote(t.Name), t.ColumnList(c))
-	source := &copySource{columns: t.Columns, rows: rows, appendRow: appendTextRow}
+	source := &db.Stream{Columns: t.Columns, Rows: rows, AppendRow: appendTextRow}
 	if !slices.ContainsFunc(t.Columns, needsText) {
 		sql += " (FORMAT binary)"
-		source.appendRow, source.pending, source.trailer = appendBinaryRow, []byte(binaryHeader), binaryTrailer
+		source.AppendRow, source.Pending, source.Trailer = appendBinaryRow, []byte(binaryHeader), binaryTrailer
 	}
 	_, err := c.raw.PgConn().CopyFrom(ctx, source, sql)
 	return classify(err)
@@ -41,34 +40,6 @@ func (c *conn) Copy(ctx context.Context, t *db.Table, rows [][]convert.Value) er
 
 func needsText(column db.Column) bool {
 	return column.Type == convert.Decimal || column.Stored != typeNames[column.Type]
-}
-
-// copySource encodes rows as they are read, so that the server works on some while we encode more.
-type copySource struct {
-	columns   []db.Column
-	rows      [][]convert.Value
-	appendRow func(out []byte, columns []db.Column, row []convert.Value) []byte
-	pending   []byte
-	trailer   string
-}
-
-func (s *copySource) Read(p []byte) (int, error) {
-	n := 0
-	for {
-		copied := copy(p[n:], s.pending)
-		n += copied
-		s.pending = s.pending[:copy(s.pending, s.pending[copied:])]
-		switch {
-		case n == len(p):
-			return n, nil
-		case len(s.rows) > 0:
-			s.pending, s.rows = s.appendRow(s.pending, s.columns, s.rows[0]), s.rows[1:]
-		case s.trailer != "":
-			s.pending, s.trailer = append(s.pending, s.trailer...), ""
-		default:
-			return n, io.EOF
-		}
-	}
 }
 
 func appendBinaryRow(out []byte, columns []db.Column, row []convert.Value) []byte {
@@ -104,7 +75,7 @@ func appendTextRow(out []byte, columns []db.Column, row []convert.Value) []byte 
 		case v.Null:
 			out = append(out, `\N`...)
 		case t == convert.Text:
-			out = appendEscaped(out, v.Text)
+			out = db.AppendEscaped(out, v.Text)
 		case t == convert.Bool && columns[i].Stored != typeNames[convert.Text]:
 			out = v.Append(out, convert.Int) // which suits an integer column too
 		default:
@@ -113,23 +84,5 @@ func appendTextRow(out []byte, columns []db.Column, row []convert.Value) []byte 
 		out = append(out, '\t')
 	}
 	out[len(out)-1] = '\n'
-	return out
-}
-
-func appendEscaped(out, text []byte) []byte {
-	for _, b := range text {
-		switch b {
-		case '\\':
-			out = append(out, `\\`...)
-		case '\t':
-			out = append(out, `\t`...)
-		case '\n':
-			out = append(out, `\n`...)
-		case '\r':
-			out = append(out, `\r`...)
-		default:
-			out = append(out, b)
-		}
-	}
 	return out
 }

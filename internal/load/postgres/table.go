@@ -26,7 +26,7 @@ var typeNames = map[convert.Type]string{
 	convert.Time:    "timestamp with time zone",
 }
 
-type dialect struct{}
+type dialect struct{ db.Standard }
 
 func (dialect) Quote(name string) string { return pgx.Identifier{name}.Sanitize() }
 
@@ -37,7 +37,7 @@ func (dialect) CheckName(name string) error {
 	return nil
 }
 
-func (dialect) Type(t convert.Type) string { return typeNames[t] }
+func (dialect) Type(t convert.Type, _ int) string { return typeNames[t] }
 
 func (dialect) In(column, parameter string) string { return column + " = ANY(" + parameter + ")" }
 
@@ -71,8 +71,7 @@ const maxDiscarded = 2000
 
 func (c *conn) Scratch(ctx context.Context, like *db.Table) (*db.Table, error) {
 	if c.scratch == nil {
-		row := db.Column{Name: db.RowColumn, Type: convert.Int, Stored: c.Type(convert.Int)}
-		c.scratch = &db.Table{Name: db.ScratchTable, Columns: append(slices.Clip(like.Columns), row)}
+		c.scratch = like.Scratch(db.ScratchTable, typeNames[convert.Int])
 	}
 	empty := "DELETE FROM"
 	if c.discarded > maxDiscarded {

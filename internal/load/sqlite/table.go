@@ -4,8 +4,8 @@ import (
 	"context"
 	"fmt"
 	"regexp"
-	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/ncruces/go-sqlite3"
 
@@ -13,14 +13,14 @@ import (
 	"dxp/internal/load/db"
 )
 
-type dialect struct{}
+type dialect struct{ db.Standard }
 
 func (dialect) Quote(name string) string { return sqlite3.QuoteIdentifier(name) }
 
 func (dialect) CheckName(string) error { return nil }
 
 // Type gives a decimal TEXT, since SQLite would round any numeric column to a float.
-func (dialect) Type(t convert.Type) string {
+func (dialect) Type(t convert.Type, _ int) string {
 	switch t {
 	case convert.Int, convert.Bool:
 		return "INTEGER"
@@ -29,6 +29,10 @@ func (dialect) Type(t convert.Type) string {
 	default:
 		return "TEXT"
 	}
+}
+
+func (dialect) Tail(column, like string) string {
+	return fmt.Sprintf("substr(%s, -%d)", column, utf8.RuneCountInString(like))
 }
 
 func (dialect) In(column, parameter string) string {
@@ -82,8 +86,7 @@ func (c *conn) Describe(ctx context.Context, table string) (*db.Table, error) {
 
 func (c *conn) Scratch(ctx context.Context, like *db.Table) (*db.Table, error) {
 	if c.scratch == nil {
-		row := db.Column{Name: db.RowColumn, Type: convert.Int}
-		c.scratch = &db.Table{Name: db.ScratchTable, Columns: append(slices.Clip(like.Columns), row)}
+		c.scratch = like.Scratch(db.ScratchTable, "INTEGER")
 	}
 	return c.scratch, c.run(ctx, fmt.Sprintf(
 		"CREATE TEMP TABLE IF NOT EXISTS %[1]s AS SELECT %s, 0 AS %s FROM %s WHERE false; DELETE FROM %[1]s",
