@@ -56,6 +56,7 @@ func newRoot() *cobra.Command {
 		newDeadCommand(),
 		newExportCommand(),
 		newFilesCommand(),
+		newFormatCommand(),
 		newGetCommand(),
 		newInitCommand(),
 		newKeyCommand(),

@@ -1,13 +1,11 @@
 package config
 
 import (
-	"errors"
 	"iter"
 	"maps"
 	"slices"
 	"strings"
 
-	"dxp/internal/convert"
 	"dxp/message"
 )
 
@@ -151,21 +149,6 @@ func (c checker) folder(at path, f Folder) {
 
 func (c checker) database(at path, written string) {
 	if err := checkWrittenURL(written, checkDatabaseURL); err != nil && !c.wasMisread(at) {
-		c.at(at, "%v", err)
-	}
-}
-
-func (c checker) format(at path, f convert.Format) {
-	for _, field := range f.Fields {
-		c.unreserved(at.to("fields", field.Name), field.Name)
-	}
-	if c.wasMisread(at) {
-		return
-	}
-	_, err := convert.Compile(f)
-	if bad, ok := errors.AsType[*convert.SettingError](err); ok {
-		c.at(at.to(bad.Path...), "%s", bad.Message)
-	} else if err != nil {
 		c.at(at, "%v", err)
 	}
 }

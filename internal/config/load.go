@@ -49,7 +49,7 @@ func (c checker) load(at path, l Load) {
 	}
 	c.filePatterns(at.to("files"), l.Files)
 	if c.required(at, "format", l.Format) {
-		reference(c, at.to("format"), "format", l.Format, c.doc.Formats)
+		c.formatNamed(at.to("format"), l.Format)
 	}
 	if c.required(at, "database", l.Database) {
 		reference(c, at.to("database"), "database", l.Database, c.doc.Databases)
@@ -70,13 +70,13 @@ func (c checker) load(at path, l Load) {
 }
 
 func (c checker) key(at path, l Load) {
-	fields := c.doc.Formats[l.Format].Fields
-	if len(fields) == 0 || len(l.Key) == 0 {
+	names := c.fieldsOf(l.Format)
+	if len(names) == 0 || len(l.Key) == 0 {
 		return // an unknown or empty format has its own problem
 	}
-	names, used := make([]string, len(fields)), make(map[string]bool, len(fields))
-	for i, field := range fields {
-		names[i], used[field.Name] = field.Name, false
+	used := make(map[string]bool, len(names))
+	for _, name := range names {
+		used[name] = false
 	}
 	for i, name := range l.Key {
 		if repeated, known := used[name]; !known {

@@ -85,7 +85,7 @@ func TestParse(t *testing.T) {
 	wantEqual(t, doc.Databases["main"], "sqlite:"+filepath.Join(configDir, "observations.db"))
 	wantEqual(t, doc.Formats["hourly"].Fields, convert.Fields{
 		{Name: "station", From: convert.List{"STATIONS_ID"}},
-		{Name: "time", From: convert.List{"Date", "Hour"}, Type: "time", Layout: "%Y%m%d %H", Zone: "UTC"},
+		{Name: "time", From: convert.List{"Date", "Hour"}, Type: "time", Layout: convert.List{"%Y%m%d %H"}, Zone: "UTC"},
 		{Name: "temp", From: convert.List{"TT"}, Type: "float", Scale: "0.10"},
 	})
 	wantEqual(t, doc.Loads["surface"].Retention(), 7*24*time.Hour)
