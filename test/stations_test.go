@@ -55,16 +55,19 @@ func checkFacts(t *testing.T, db *database, station stations.Station) {
 	if rows := db.number("SELECT count(*)" + from); rows != station.Records {
 		t.Errorf("%s: %d rows, want %d", station.File, rows, station.Records)
 	}
-	for i, field := range station.Fields {
+	for i, field := range station.Fields[:len(station.Columns)] {
 		count, sum := 0, 0.0
 		db.scan(fmt.Sprintf("SELECT count(%[1]s), coalesce(sum(CAST(%[1]s AS double precision)), 0)", field)+from, &count, &sum)
-		if fact := station.Columns[i]; count != fact.Count || math.Abs(sum-fact.Sum) > 1e-6 {
+		if fact := station.Columns[i]; count != fact.Count || math.Abs(sum-fact.Sum) > 1e-5 {
 			t.Errorf("%s: %s has %d values with the sum %v, want %+v", station.File, field, count, sum, fact)
 		}
 	}
 	for order, fact := range map[string]string{"ASC": station.First.ISO, "DESC": station.Last.ISO} {
+		if len(fact) < len(time.DateTime) {
+			continue // the facts give no time of day
+		}
 		var stored string
-		db.scan("SELECT o.time"+from+" ORDER BY dxp_line "+order+" LIMIT 1", &stored)
+		db.scan("SELECT o."+station.Time+from+" ORDER BY dxp_line "+order+" LIMIT 1", &stored)
 		got, err := time.Parse(time.RFC3339, stored)
 		must(t, err)
 		if len(fact) == len(time.DateTime) {

@@ -2,14 +2,17 @@ package cli
 
 import (
 	"bufio"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
 	"maps"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -19,21 +22,26 @@ import (
 
 type convertOptions struct {
 	config, format, to string
+	zone, accepted     string
 	strict             bool
+	properties         []string
+	origin             convert.Origin
 }
 
 func newConvertCommand() *cobra.Command {
 	var opts convertOptions
 	cmd := &cobra.Command{
-		Use:   "convert FILE --config FILE --format NAME",
+		Use:   "convert FILE [--config FILE] --format NAME",
 		Short: "Read a file with a format and print its records",
 		Long: `Read a file with a format and print its records, as a load would see them. It needs no node.
-FILE may be - for standard input.
+FILE may be - for standard input, and may be packed with gzip, bzip2, zstd, zip or tar.
+A built-in format needs no --config; dxp format list names them.
 
 Rejected rows go to standard error with their line, reason and text, and the good rows still print.
 The exit status is 1 if the file cannot be read with the format, or if every row is rejected.`,
 		Example: "  dxp convert station.csv --config dxp.yaml --format hourly\n" +
-			"  gunzip -c old.csv.gz | dxp convert - --config dxp.yaml --format hourly --to xml --strict",
+			"  dxp convert logger.dat --format toa5 --zone +08:00 --to csv\n" +
+			"  dxp convert - --config dxp.yaml --name 54511_2026.csv --sender station-54511 --strict < sample",
 		Args: cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error { return opts.run(cmd, args[0]) },
 	}
@@ -41,7 +49,12 @@ The exit status is 1 if the file cannot be read with the format, or if every row
 	cmd.Flags().StringVar(&opts.format, "format", "", "the format's `NAME`; may be left out if there is only one")
 	cmd.Flags().StringVar(&opts.to, "to", "jsonl", "the `FORM` of the output: jsonl, csv or xml")
 	cmd.Flags().BoolVar(&opts.strict, "strict", false, "fail if any row is rejected")
-	_ = cmd.MarkFlagRequired("config")
+	cmd.Flags().StringVar(&opts.zone, "zone", "", "the `ZONE` of times that have none, in place of the format's")
+	cmd.Flags().StringVar(&opts.origin.Name, "name", "", "the `NAME` that the file would be sent under; by default its own")
+	cmd.Flags().StringVar(&opts.origin.Sender, "sender", "", "the `APP` that would send it")
+	cmd.Flags().StringVar(&opts.accepted, "accepted", "", "the `TIME` at which a node would accept it, such as 2026-01-31T12:00:00Z; by default now")
+	cmd.Flags().StringArrayVarP(&opts.properties, "property", "p", nil, "a property of its message, `KEY=VALUE`; repeatable")
+	cmd.Flags().StringVar(&opts.origin.Commands, "commands", "", "the `DIR` whose programs the format may run; none unless given")
 	return cmd
 }
 
@@ -54,6 +67,10 @@ func (o convertOptions) run(cmd *cobra.Command, name string) error {
 	if err != nil {
 		return usagef("--to: %w", err)
 	}
+	origin, err := o.describe(cmd.Context())
+	if err != nil {
+		return err
+	}
 	var in io.Reader
 	if name == "-" {
 		name, in = "stdin", untilCancelled(cmd.Context(), cmd.InOrStdin())
@@ -63,9 +80,12 @@ func (o convertOptions) run(cmd *cobra.Command, name string) error {
 			return err
 		}
 		defer func() { _ = file.Close() }()
+		if err := describeFile(&origin, file); err != nil {
+			return err
+		}
 		in = file
 	}
-	reader := converter.Open(in, convert.Origin{Name: name})
+	reader := converter.Open(in, origin)
 	defer reader.Close()
 
 	name = plain(name)
@@ -81,27 +101,57 @@ func (o convertOptions) run(cmd *cobra.Command, name string) error {
 	return nil
 }
 
+// describe returns what the flags say of the file, in place of what a node would know.
+func (o convertOptions) describe(ctx context.Context) (origin convert.Origin, err error) {
+	origin = o.origin
+	origin.Context, origin.Accepted, origin.Properties = ctx, time.Now(), map[string]string{}
+	if o.accepted != "" {
+		if origin.Accepted, err = time.Parse(time.RFC3339, o.accepted); err != nil {
+			return origin, usagef("--accepted: %q is not a time such as 2026-01-31T12:00:00Z", o.accepted)
+		}
+	}
+	for _, property := range o.properties {
+		key, value, found := strings.Cut(property, "=")
+		if !found {
+			return origin, usagef("--property: write %q as KEY=VALUE", property)
+		}
+		origin.Properties[key] = value
+	}
+	return origin, nil
+}
+
+func describeFile(origin *convert.Origin, file *os.File) error {
+	info, err := file.Stat()
+	if err != nil {
+		return err
+	}
+	origin.Name, origin.Size, origin.Modified = cmp.Or(origin.Name, info.Name()), info.Size(), info.ModTime()
+	origin.Location, err = filepath.Abs(file.Name())
+	return err
+}
+
 func (o convertOptions) converter() (*convert.Converter, error) {
-	source, err := readSource(o.config)
+	doc := &config.Document{}
+	if o.config != "" {
+		source, err := readSource(o.config)
+		if err != nil {
+			return nil, err
+		}
+		if doc, err = config.Parse(source); err != nil {
+			return nil, err
+		}
+	}
+	if own := slices.Collect(maps.Keys(doc.Formats)); o.format == "" && len(own) == 1 {
+		o.format = own[0]
+	} else if o.format == "" {
+		return nil, usagef("choose a format with --format: %s", strings.Join(doc.FormatNames(), ", "))
+	}
+	format, err := doc.Format(o.format)
 	if err != nil {
 		return nil, err
 	}
-	doc, err := config.Parse(source)
-	if err != nil {
-		return nil, err
-	}
-	names := slices.Sorted(maps.Keys(doc.Formats))
-	switch {
-	case len(names) == 0:
-		return nil, fmt.Errorf("%s defines no format; add one under `formats`", o.config)
-	case o.format == "" && len(names) == 1:
-		o.format = names[0]
-	case o.format == "":
-		return nil, usagef("choose a format with --format: %s", strings.Join(names, ", "))
-	case !slices.Contains(names, o.format):
-		return nil, fmt.Errorf("%s has no format %q; it has %s", o.config, o.format, strings.Join(names, ", "))
-	}
-	return convert.Compile(doc.Formats[o.format])
+	format.Zone = cmp.Or(convert.Scalar(o.zone), format.Zone)
+	return convert.Compile(format)
 }
 
 func printRecords(ctx context.Context, in *convert.Reader, out *convert.Writer, stderr io.Writer, name string) (good, bad int64, err error) {

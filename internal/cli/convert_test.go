@@ -5,6 +5,8 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+
+	"dxp/internal/config"
 )
 
 func TestConvertPrintsGoodRowsAndReportsTheRest(t *testing.T) {
@@ -19,7 +21,8 @@ func TestConvertPrintsGoodRowsAndReportsTheRest(t *testing.T) {
 		{"--to csv", "id,n\n", "id,n\n", "", ""},
 		{"", "id,n\n1,x\n", "", "line 2", "1 of 1 rows rejected"},
 		{"--to xml", "id,m\n", "", "", `has no column "n"`},
-		{"--format g", mixed, "", "", `no format "g"; it has f`},
+		{"--format g", mixed, "", "", `no format "g"; there are catalogue, `},
+		{"--format toa5 --zone +01:00 --to csv", "TOA5,S\nTIMESTAMP,T\n2026-01-01 01:00,2\n", "station,time,record,variable,value,text,unit\nS,2026-01-01T00:00:00Z,,T,2,,\n", "", ""},
 		{"--to pdf", mixed, "", "", "use jsonl, csv or xml"},
 	} {
 		var stdout, stderr strings.Builder
@@ -33,5 +36,41 @@ func TestConvertPrintsGoodRowsAndReportsTheRest(t *testing.T) {
 			stdout.String() != tt.stdout || !strings.Contains(stderr.String(), tt.stderr) {
 			t.Errorf("%s on %q: error %v\nstdout: %s\nstderr: %s", tt.flags, tt.input, err, &stdout, &stderr)
 		}
+	}
+}
+
+func TestConvertTakesWhatANodeWouldKnowFromFlags(t *testing.T) {
+	conf := filepath.Join(t.TempDir(), "dxp.yaml")
+	const format = `formats: {f: {fields: {n: {}, all: {take: [sender, file.name, properties.site, message.accepted]}}}}`
+	if err := os.WriteFile(conf, []byte(format), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	var stdout strings.Builder
+	root := newRoot()
+	root.SetArgs([]string{"convert", "-", "--config", conf, "--to=csv", "--sender=a", "--name=in/b.csv", "-p", "site=c", "--accepted=2026-01-01T08:00:00+08:00"})
+	root.SetIn(strings.NewReader("n\n1\n"))
+	root.SetOut(&stdout)
+	if err := root.ExecuteContext(t.Context()); err != nil || stdout.String() != "n,all\n1,a b.csv c 2026-01-01T00:00:00Z\n" {
+		t.Errorf("%q, %v", &stdout, err)
+	}
+}
+
+func TestFormatShowPrintsAConfiguration(t *testing.T) {
+	run := func(args ...string) string {
+		var stdout strings.Builder
+		root := newRoot()
+		root.SetArgs(args)
+		root.SetOut(&stdout)
+		if err := root.ExecuteContext(t.Context()); err != nil {
+			t.Fatal(err)
+		}
+		return stdout.String()
+	}
+	if list := run("format", "list"); !strings.Contains(list, "Campbell Scientific TOA5") {
+		t.Errorf("the list is %q", list)
+	}
+	doc, err := config.Parse(config.Source{Text: []byte(run("format", "show", "ndbc"))})
+	if err != nil || doc.Formats["ndbc"].Type != "whitespace" {
+		t.Errorf("%v, %v", doc, err)
 	}
 }

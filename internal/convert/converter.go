@@ -2,6 +2,7 @@ package convert
 
 import (
 	"cmp"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -9,13 +10,16 @@ import (
 
 	"golang.org/x/text/encoding"
 	"golang.org/x/text/encoding/htmlindex"
+
+	"dxp/internal/convert/rows"
+	"dxp/internal/convert/unpack"
 )
 
 // The limits that docs/formats.md states.
 const (
-	maxRowBytes      = 1 << 20
-	maxRowLines      = 1000
-	maxColumns       = 4096
+	maxRowBytes      = rows.MaxRowBytes
+	maxRowLines      = rows.MaxRowLines
+	maxColumns       = rows.MaxColumns
 	maxPreambleLines = 1000
 	maxPreambleBytes = 256 << 10
 )
@@ -24,11 +28,15 @@ const (
 type Converter struct {
 	mapping
 	dialect
+	kind
+	typeName     string
 	encoding     encoding.Encoding
 	encodingName string
+	unpacking    unpack.Options
+	openRows     rows.Open // if another package finds the rows
 }
 
-// dialect is how a delimited file is laid out.
+// dialect is how a text file is laid out.
 type dialect struct {
 	separators []byte // those that a file may use, the likeliest first
 	quote      byte   // 0 for none
@@ -37,16 +45,37 @@ type dialect struct {
 	skip       int
 	comment    []byte
 	ragged     bool
+	anyWidth   bool // the number of cells says nothing about a row
+	gathers    bool // a row may take several lines
+	widths     []int
+
+	fixed                                 fixedLayout
+	preamble, ignore, pattern, begin, end *regexp.Regexp
 }
 
-// Compile checks a format. Its error is a *SettingError.
+// Compile checks a format, which must not extend another: see Format.Extend. Its error is a *SettingError.
 func Compile(f Format) (*Converter, error) {
-	if f.Type != "" && f.Type != "csv" {
-		return nil, badSetting("type", "%q is not a type of format; use csv", f.Type)
+	c, err := compile(f)
+	if err == nil && (len(f.Pick) > 0 || f.unpivotsNone()) {
+		if f, err = c.narrow(f); err == nil {
+			c, err = compile(f)
+		}
 	}
+	if err == nil {
+		err = c.checkFields()
+	}
+	if err != nil {
+		return nil, err
+	}
+	return c, nil
+}
+
+func compile(f Format) (*Converter, *SettingError) {
 	c := &Converter{}
-	for _, compile := range []func(Format) *SettingError{c.compileEncoding, c.compileMapping, c.compileDialect} {
-		if err := compile(f); err != nil {
+	for _, step := range []func(Format) *SettingError{
+		c.compileKind, c.compileEncoding, c.compilePatterns, c.compileMapping, c.compileDialect, c.compileReader,
+	} {
+		if err := step(f); err != nil {
 			return nil, err
 		}
 	}
@@ -55,6 +84,28 @@ func Compile(f Format) (*Converter, error) {
 
 // Columns describes the values of each record. The caller must not change it.
 func (c *Converter) Columns() []Column { return c.columns }
+
+// Follows reports whether a file can be read in pieces as it grows.
+func (c *Converter) Follows() bool { return c.follows }
+
+func (c *Converter) compilePatterns(f Format) (err *SettingError) {
+	for _, p := range []struct {
+		key  string
+		text Scalar
+		into **regexp.Regexp
+	}{
+		{"preamble", f.Preamble, &c.preamble}, {"ignore", f.Ignore, &c.ignore},
+		{"pattern", f.Pattern, &c.pattern}, {"begin", f.Begin, &c.begin}, {"end", f.End, &c.end},
+	} {
+		if *p.into, err = compilePattern(p.key, p.text); err != nil {
+			return err
+		}
+	}
+	if c.shape == matched && (c.pattern == nil || c.pattern.NumSubexp() == 0) {
+		return badSetting("pattern", `give a regular expression with a group for each value, such as '^(?P<station>\w+) T=(?P<temp>\S+)$'`)
+	}
+	return nil
+}
 
 func (c *Converter) compileEncoding(f Format) *SettingError {
 	enc, err := htmlindex.Get(string(cmp.Or(f.Encoding, "utf-8")))
@@ -69,7 +120,7 @@ func (c *Converter) compileEncoding(f Format) *SettingError {
 }
 
 func (c *Converter) compileDialect(f Format) *SettingError {
-	c.skip, c.comment, c.ragged = f.Skip, []byte(f.Comment), f.Ragged
+	c.skip, c.comment = f.Skip, []byte(f.Comment)
 	if f.Skip < 0 || f.Skip > maxPreambleLines {
 		return badSetting("skip", "must be between 0 and %d", maxPreambleLines)
 	}
@@ -82,7 +133,19 @@ func (c *Converter) compileDialect(f Format) *SettingError {
 	default:
 		return badSetting("quote", `must be '"', "'" or none`)
 	}
+	c.anyWidth, c.gathers = c.shape > spaced || len(f.Cells) > 0, len(f.Cells) > 0 || c.begin != nil || c.end != nil
+	for _, text := range f.Cells {
+		n, err := strconv.Atoi(string(text))
+		if err != nil || n < 1 || n > maxColumns {
+			return badSetting("cells", "%q is not a number of cells from 1 to %d", text, maxColumns)
+		}
+		c.widths = append(c.widths, n)
+	}
 	switch s := f.Separator; {
+	case c.shape == grid:
+		c.separators = []byte(",")
+	case c.shape != delimited:
+		c.separators = []byte(" ")
 	case s == "" && f.Decimal == ",":
 		c.separators = []byte(";\t|,")
 	case s == "":
@@ -98,13 +161,26 @@ func (c *Converter) compileDialect(f Format) *SettingError {
 }
 
 func (c *Converter) compileHeader(f Format) *SettingError {
+	if c.shape != delimited && c.shape != spaced && c.shape != grid {
+		c.headerless = true
+		return nil
+	}
+	if none := f.Header == "none" || f.Header == "false"; !none && (c.preamble != nil || c.gathers) {
+		return badSetting("header", "must be none where `preamble` or `cells` is set")
+	}
 	switch f.Header {
 	case "":
-		if c.names == 0 {
+		if c.names == 0 && len(c.sources) > 0 {
 			return badSetting("header", "no field names a column, so the header cannot be searched for; give its line number, or none")
 		}
 	case "none", "false":
 		c.headerless = true
+		if c.unpivotsOthers {
+			return badSetting("unpivot", `"*" takes the names of a header, and there is none`)
+		}
+		if len(c.widths) > 0 && slices.Max(c.widths) < c.minCells {
+			return badSetting("cells", "is too few, for a field reads `column` %d", c.minCells)
+		}
 		if i := slices.IndexFunc(c.sources, source.named); i >= 0 {
 			return badSetting("header", "is none, so no column is named %q; give each field a `column` number", c.sources[i].name)
 		}
@@ -116,4 +192,15 @@ func (c *Converter) compileHeader(f Format) *SettingError {
 		c.headerLine = n
 	}
 	return nil
+}
+
+// splitSetting names the setting that decides how a line falls into cells.
+func (c *Converter) splitSetting() string {
+	switch c.shape {
+	case delimited:
+		return "`separator`"
+	case grid:
+		return "`sheet`"
+	}
+	return "`type`"
 }

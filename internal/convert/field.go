@@ -14,15 +14,17 @@ import (
 	"golang.org/x/text/width"
 )
 
-// field is a compiled Field.
+// field turns the text of a cell into a value.
 type field struct {
 	Column
 	sources  []int // in mapping.sources; none for a constant
 	constant Value
 	style    numberStyle
 	scale    *number
+	offset   *number
 	suffixes [][]byte
-	layout   *layout // nil for ISO 8601
+	layouts  []*layout // none for ISO 8601
+	orISO    bool      // ISO 8601 serves too
 	zone     *time.Location
 
 	// What `missing` and `map` put in place of a cell, by its text and by its numeric value.
@@ -43,9 +45,11 @@ func (f *field) compile(format Format, spec Field) *SettingError {
 	switch {
 	case spec.Scale != "" && !f.isNumber():
 		return badSetting("scale", "needs type int, float or decimal")
+	case spec.Offset != "" && !f.isNumber():
+		return badSetting("offset", "needs type int, float or decimal; a time's offset goes in `zone`")
 	case len(spec.Suffix) > 0 && !f.isNumber():
 		return badSetting("suffix", "needs type int, float or decimal")
-	case spec.Layout != "" && !f.isTime():
+	case len(spec.Layout) > 0 && !f.isTime():
 		return badSetting("layout", "needs type time or date")
 	case spec.Zone != "" && f.Type != Time:
 		return badSetting("zone", "needs type time")
@@ -58,6 +62,13 @@ func (f *field) compile(format Format, spec Field) *SettingError {
 		scale = scale.shortest()
 		f.scale = &scale
 	}
+	if spec.Offset != "" {
+		offset, ok := f.settingNumber(spec.Offset)
+		if !ok {
+			return badSetting("offset", "%q is not a number such as -273.15", spec.Offset)
+		}
+		f.offset = &offset
+	}
 	for _, suffix := range spec.Suffix {
 		if suffix == "" || isDigit(suffix[0]) {
 			return badSetting("suffix", "%q could be part of a number", suffix)
@@ -65,7 +76,7 @@ func (f *field) compile(format Format, spec Field) *SettingError {
 		f.suffixes = append(f.suffixes, []byte(suffix))
 	}
 	if f.isTime() {
-		if err := f.compileTime(spec.Layout, cmp.Or(spec.Zone, format.Zone)); err != nil {
+		if err := f.compileTime(spec, cmp.Or(spec.Zone, format.Zone)); err != nil {
 			return err
 		}
 	}
@@ -74,21 +85,6 @@ func (f *field) compile(format Format, spec Field) *SettingError {
 		return badSetting("value", "%q %v", spec.Value, err)
 	}
 	return f.compileSwaps(slices.Concat(format.Missing, spec.Missing), spec.Map)
-}
-
-func (f *field) compileTime(text, zone Scalar) (err *SettingError) {
-	if text != "" {
-		if f.layout, err = compileLayout(string(text)); err != nil {
-			return err
-		}
-	}
-	if f.zone, err = compileZone(zone); err != nil {
-		return err
-	}
-	if f.Type == Time && f.zone == nil && f.layout != nil && !f.layout.zoned {
-		return badSetting("layout", "gives a time with no zone; set `zone`, such as UTC, Asia/Shanghai or +08:00")
-	}
-	return nil
 }
 
 func (f *field) compileSwaps(missing List, replace Map) *SettingError {
@@ -131,13 +127,13 @@ func (f *field) settingValue(text Scalar) (v Value, err error) {
 	if n, ok := f.settingNumber(text); ok && f.isNumber() {
 		err = f.setNumber(&v, n, &workspace{})
 	} else {
-		err = f.parse(&v, trim([]byte(text)), &workspace{}, &zoneSpan{})
+		err = f.parse(&v, trim([]byte(text)), &workspace{}, &timing{})
 	}
 	return v, err
 }
 
 // read sets v from the field's cells in a row.
-func (f *field) read(v *Value, r *row, w *workspace, span *zoneSpan) (err error) {
+func (f *field) read(v *Value, r *row, w *workspace, t *timing) (err error) {
 	var cell []byte
 	switch len(f.sources) {
 	case 0:
@@ -146,16 +142,21 @@ func (f *field) read(v *Value, r *row, w *workspace, span *zoneSpan) (err error)
 	case 1:
 		cell = r.cell(f.sources[0])
 	default:
-		cell, err = f.join(r, w)
+		cell, err = f.join(len(f.sources), func(i int) []byte { return r.cell(f.sources[i]) }, w)
 	}
 	if err == nil {
-		err = f.parse(v, cell, w, span)
+		err = f.parse(v, cell, w, t)
 	}
 	if err == nil {
 		return nil
 	}
+	return f.retry(v, cell, err, w, t)
+}
+
+// retry gives a cell that failed with err a second chance, and otherwise names it in the error.
+func (f *field) retry(v *Value, cell []byte, err error, w *workspace, t *timing) error {
 	// East Asian keyboards type full-width digits, which can mean nothing else.
-	if f.Type != Text && !errors.Is(err, errPartMissing) && !isASCII(cell) && f.parse(v, width.Fold.Bytes(cell), w, span) == nil {
+	if f.Type != Text && !errors.Is(err, errPartMissing) && !isASCII(cell) && f.parse(v, width.Fold.Bytes(cell), w, t) == nil {
 		return nil
 	}
 	return fmt.Errorf("%s: %q %w", f.Name, excerpt(cell), err)
@@ -168,11 +169,11 @@ var (
 	errNotBool      = errors.New("is not true or false; translate other words with `map`")
 )
 
-// join puts the field's cells together with spaces between them.
-func (f *field) join(r *row, w *workspace) ([]byte, error) {
+// join puts n parts together with spaces between them.
+func (f *field) join(n int, part func(int) []byte, w *workspace) ([]byte, error) {
 	start, parts := len(w.made), 0
-	for _, source := range f.sources {
-		cell := r.cell(source)
+	for i := range n {
+		cell := part(i)
 		if len(cell) == 0 || f.byText[string(cell)].Null {
 			continue
 		}
@@ -182,13 +183,13 @@ func (f *field) join(r *row, w *workspace) ([]byte, error) {
 		w.made = append(w.made, cell...)
 	}
 	joined := slices.Clip(w.made[start:])
-	if parts > 0 && parts < len(f.sources) && f.Type != Text {
+	if parts > 0 && parts < n && f.Type != Text {
 		return joined, errPartMissing
 	}
 	return joined, nil
 }
 
-func (f *field) parse(v *Value, cell []byte, w *workspace, span *zoneSpan) (err error) {
+func (f *field) parse(v *Value, cell []byte, w *workspace, t *timing) (err error) {
 	*v = Value{}
 	if len(cell) == 0 {
 		v.Null = true
@@ -212,7 +213,7 @@ func (f *field) parse(v *Value, cell []byte, w *workspace, span *zoneSpan) (err 
 	case Bool:
 		v.Int, err = parseBool(cell)
 	default:
-		v.Int, err = f.parseTime(cell, span)
+		v.Int, err = f.parseTime(cell, t)
 	}
 	if err != nil && f.swapWord(v, cell) {
 		return nil
@@ -266,6 +267,9 @@ func (f *field) setNumber(v *Value, n number, w *workspace) (err error) {
 	if f.scale != nil {
 		n = n.times(*f.scale)
 	}
+	if f.offset != nil {
+		n = n.plus(*f.offset)
+	}
 	switch f.Type {
 	case Int:
 		v.Int, err = n.int()
@@ -277,24 +281,6 @@ func (f *field) setNumber(v *Value, n number, w *workspace) (err error) {
 		v.Text = slices.Clip(w.made[start:])
 	}
 	return err
-}
-
-func (f *field) parseTime(cell []byte, span *zoneSpan) (int64, error) {
-	var c clock
-	if f.layout == nil {
-		if !c.parseISO(cell) {
-			return 0, errNotISO
-		}
-	} else if !f.layout.parse(&c, cell) {
-		if bytes.Contains(cell, []byte("E+")) { // its last digits may have been rounded away
-			return 0, errTimeAsNumber
-		}
-		return 0, f.layout.mismatch
-	}
-	if f.Type == Date {
-		return c.date(f.layout != nil)
-	}
-	return c.instant(f.zone, span)
 }
 
 var (

@@ -75,6 +75,32 @@ func TestMistakesPointAtTheirSetting(t *testing.T) {
 		"fields: {a: {type: date, layout: '%F %H:%m'}}":   "fields.a.layout",
 		"fields: {a: {type: date, layout: '%F %I'}}":      "fields.a.layout",
 		"fields: {a: {type: date, layout: '%F %Q'}}":      "fields.a.layout",
+		"fields: {a: {type: date, layout: '%d'}}":         "fields.a.layout",
+		"fields: {a: {type: date, reference: file.time}}": "fields.a.reference",
+		"fields: {a: {offset: 1}}":                        "fields.a.offset",
+		"fields: {a: {min: 1}}":                           "fields.a.min",
+		"fields: {a: {type: int, min: 2, max: 1}}":        "fields.a.min",
+		"fields: {a: {sender: 'station-.*'}}":             "fields.a.sender",
+		"fields: {a: {pattern: '('}}":                     "fields.a.pattern",
+		"fields: {a: {take: b}, b: {}}":                   "fields.a.take",
+		"fields: {a: {}, b: {expr: 'a + c'}}":             "fields.b.expr",
+		"fields: {a: {}, b: {expr: 'now()'}}":             "fields.b.expr",
+		"fields: {a: {}, b: {cell: 3B}}":                  "fields.b.cell",
+		"fields: {a: {}, b: {line: any}}":                 "fields.b.line",
+		"fields: {a: {from: 'T{group}'}}":                 "fields.a.from",
+		"fields: {a: {chars: 1-2}}":                       "fields.a.chars",
+		"fields: {a: {hidden: true}}":                     "fields",
+		"{type: fixed, fields: {a: {chars: 3-2}}}":        "fields.a.chars",
+		"{type: fixed, separator: x, fields: {a: {}}}":    "separator",
+		"{type: regex, pattern: '(x)', fields: {a: {}}}":  "fields.a.from",
+		"{type: regex, fields: {a: {}}}":                  "pattern",
+		"{type: jsonl, fields: {a: {from: 'x['}}}":        "fields.a.from",
+		"{unpivot: 1..3, fields: {a: {}}}":                "unpivot",
+		"{where: 'a >', fields: {a: {}}}":                 "where",
+		"{members: '[', fields: {a: {}}}":                 "members",
+		"{extends: ndbc, pick: rain}":                     "pick",
+		"extends: f":                                      "extends",
+		"extends: toa6":                                   "extends",
 	} {
 		_, err := compileYAML(text)
 		if err == nil || !strings.Contains(err.Error(), "formats.f."+path+": ") {
@@ -84,9 +110,13 @@ func TestMistakesPointAtTheirSetting(t *testing.T) {
 }
 
 func TestTheManualsFormatsCompile(t *testing.T) {
-	manual, err := os.ReadFile("../../docs/formats.md")
-	if err != nil {
-		t.Fatal(err)
+	var manual []byte
+	for _, page := range []string{"formats", "fields", "built-in-formats"} {
+		text, err := os.ReadFile("../../docs/" + page + ".md")
+		if err != nil {
+			t.Fatal(err)
+		}
+		manual = append(manual, text...)
 	}
 	formats := 0
 	for _, rest := range strings.Split(string(manual), "```yaml")[1:] {

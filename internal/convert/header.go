@@ -24,12 +24,15 @@ func (r *Reader) asHeader(text []byte, separators []byte) (best header, err erro
 		if i > 0 && bytes.IndexByte(text, separator) < 0 {
 			continue
 		}
-		r.spare, err = split(r.spare[:0], text, separator, r.c.quote, &r.work)
+		r.spare, err = r.splitAt(r.spare, text, separator)
 		if errors.Is(err, errTooWide) {
 			return best, err
 		}
 		if err != nil {
 			r.spare = r.spare[:0]
+		}
+		if r.c.shape == spaced && len(r.spare) > 0 && string(r.spare[0]) == "#" {
+			r.spare = slices.Delete(r.spare, 0, 1) // it marks the line, and heads no column
 		}
 		h := header{naming: r.c.locate(r.spare), separator: separator, cells: len(r.spare)}
 		for h.columns = h.cells; h.columns > r.c.minCells && len(trim(r.spare[h.columns-1])) == 0; {
@@ -112,7 +115,7 @@ func (r *Reader) pastHeader(nearest header) bool {
 	last := r.lines.ahead[len(r.lines.ahead)-widthSample:]
 	return slices.ContainsFunc(r.c.separators, func(separator byte) bool {
 		want := bytes.Count(last[0].Text, []byte{separator})
-		return want >= max(r.c.names-1, 2) &&
+		return separator != ' ' && want >= max(r.c.names-1, 2) &&
 			!slices.ContainsFunc(last, func(ln line) bool { return bytes.Count(ln.Text, []byte{separator}) != want })
 	})
 }
@@ -128,14 +131,14 @@ func (r *Reader) noHeader(nearest header, ln line, pastLimit bool) error {
 		return badFile(0, "no header was found where it should be; check `header`")
 	}
 	if r.c.headerLine > 0 {
-		return badFile(ln.Number, "the header %v; it reads %q; check `header`, `from` and `separator`", nearest.fault(r.c), excerpt(ln.Text))
+		return badFile(ln.Number, "the header %v; it reads %q; check `header`, `from` and %s", nearest.fault(r.c), excerpt(ln.Text), r.c.splitSetting())
 	}
 	where := ""
 	if pastLimit {
 		where = fmt.Sprintf(" within the limit of %d lines or %d KiB", maxPreambleLines, maxPreambleBytes>>10)
 	}
-	return badFile(0, "no header holds the named columns%s: line %d comes nearest, but %v; it reads %q; check `from` and `separator`",
-		where, ln.Number, nearest.fault(r.c), excerpt(ln.Text))
+	return badFile(0, "no header holds the named columns%s: line %d comes nearest, but %v; it reads %q; check `from` and %s",
+		where, ln.Number, nearest.fault(r.c), excerpt(ln.Text), r.c.splitSetting())
 }
 
 // firstHeader takes the header that follows some peeked lines and runs over more further ones.
@@ -160,8 +163,9 @@ func (r *Reader) firstHeader(ln line, h header, preamble, more int) (err error) 
 			r.reject(above, errors.New("the row stands above the header, so its columns are not known"))
 			continue
 		}
-		r.state.Titles = append(r.state.Titles, titleOf(above.Text))
+		r.noteAbove(above)
 	}
+	r.state.HeaderLine = ln.Number
 	r.lines.drop(preamble + 1 + more)
 	return nil
 }
@@ -171,7 +175,10 @@ func (r *Reader) useHeader(ln line, h header) {
 		r.state.Header, r.state.Width, r.state.Votes = bytes.Clone(ln.Text), 0, 0
 	}
 	r.state.Separator = h.separator
-	r.state.HeaderEnd = ln.Number + int64(bytes.Count(ln.Text, []byte("\n")))
+	if r.state.HeaderEnd = ln.Number; ln.sheet == nil {
+		r.state.HeaderEnd += int64(bytes.Count(ln.Text, []byte("\n")))
+	}
+	r.state.Passed, r.current = 0, false
 	r.state.Skipped, r.state.Begun, r.state.Foreign, r.foreign = 0, false, nil, nil
 	r.header, r.widthKnown = h, false
 }
@@ -181,11 +188,11 @@ func (r *Reader) separatorOf(ln line) (byte, error) {
 	var fits []byte
 	for _, separator := range r.c.separators {
 		var err error
-		if r.spare, err = split(r.spare[:0], ln.Text, separator, r.c.quote, &r.work); err == nil && len(r.spare) >= max(2, r.c.minCells) {
+		if r.spare, err = r.splitAt(r.spare, ln.Text, separator); err == nil && len(r.spare) >= max(2, r.c.minCells) {
 			fits = append(fits, separator)
 		}
 	}
-	if len(fits) > 1 && r.c.fields[0].style.point == ',' {
+	if len(fits) > 1 && r.c.style.point == ',' {
 		fits = slices.DeleteFunc(fits, func(c byte) bool { return c == ',' })
 	}
 	switch len(fits) {
@@ -200,8 +207,19 @@ func (r *Reader) separatorOf(ln line) (byte, error) {
 // startHeaderless passes over the lines to skip and settles the separator. It reports false if
 // the input ends first.
 func (r *Reader) startHeaderless() (bool, error) {
+	r.header = header{naming: r.c.locate(nil), separator: r.c.separators[0]}
+	if passed, err := r.passPreamble(); !passed {
+		return false, err
+	}
 	ln, ok := r.lines.peek(0)
-	for ; ok && (ln.Number <= int64(r.c.skip) || r.isComment(ln.Text) || len(trim(ln.Text)) == 0); ln, ok = r.lines.peek(0) {
+	for ; ok; ln, ok = r.lines.peek(0) {
+		skipped := ln.Number-r.state.Base <= int64(r.c.skip)
+		if !skipped && !r.isComment(ln.Text) && len(trim(ln.Text)) > 0 {
+			break
+		}
+		if skipped || r.c.readsTop {
+			r.noteAbove(ln)
+		}
 		r.lines.drop(1)
 		r.lines.release()
 	}
@@ -239,7 +257,7 @@ func titleOf(text []byte) title {
 // bad says that the row would otherwise be rejected.
 func (r *Reader) repeatsHeader(ln line, bad bool) bool {
 	if r.c.headerless {
-		return false
+		return bad && r.repeatsTop(ln)
 	}
 	if bytes.Equal(ln.Text, r.state.Header) {
 		r.useHeader(ln, r.header)
@@ -282,7 +300,8 @@ func (r *Reader) mentionsName() bool {
 // and has a header close below it: a logger's title changes with its program.
 func (r *Reader) isTitle(ln line, bad bool) bool {
 	this := titleOf(ln.Text)
-	if slices.Contains(r.state.Titles, this) {
+	if i := slices.Index(r.state.Titles, this); i >= 0 {
+		r.renewAbove(i, ln)
 		return true
 	}
 	if !bad || !slices.ContainsFunc(r.state.Titles, func(t title) bool { return t[1] == this[1] }) {
@@ -293,10 +312,9 @@ func (r *Reader) isTitle(ln line, bad bool) bool {
 		if !ok {
 			break
 		}
-		if bytes.Equal(below.Text, r.state.Header) {
-			return true
-		}
-		if h, err := r.asHeader(below.Text, r.c.separators); err == nil && r.c.names > 0 && h.fault(r.c) == nil {
+		h, err := r.asHeader(below.Text, r.c.separators)
+		if bytes.Equal(below.Text, r.state.Header) || err == nil && r.c.names > 0 && h.fault(r.c) == nil {
+			r.renewAbove(len(r.state.Titles)-1-i, ln)
 			return true
 		}
 	}

@@ -17,7 +17,13 @@ func parseFormats(text string) (map[string]convert.Format, error) {
 	if err != nil {
 		return nil, err
 	}
-	return doc.Formats, nil
+	formats := map[string]convert.Format{}
+	for name := range doc.Formats {
+		if formats[name], err = doc.Format(name); err != nil {
+			return nil, err
+		}
+	}
+	return formats, nil
 }
 
 func parseFormat(text string) (convert.Format, error) {
@@ -48,6 +54,7 @@ type result struct {
 	places  []string // line@offset of each row
 	rejects []convert.Reject
 	err     error
+	origin  convert.Origin // of the pieces that it reads
 }
 
 func (r result) String() string { return fmt.Sprint(r.rows, r.places, r.rejects, r.err) }
@@ -75,8 +82,10 @@ func (r *result) drain(c *convert.Converter, in *convert.Reader) {
 	}
 }
 
-func readFrom(c *convert.Converter, src io.Reader) (r result) {
-	in := c.Open(src, convert.Origin{})
+func readFrom(c *convert.Converter, src io.Reader) result { return readSent(c, src, convert.Origin{}) }
+
+func readSent(c *convert.Converter, src io.Reader, from convert.Origin) (r result) {
+	in := c.Open(src, from)
 	defer in.Close()
 	r.drain(c, in)
 	return r
@@ -85,7 +94,7 @@ func readFrom(c *convert.Converter, src io.Reader) (r result) {
 func readWhole(c *convert.Converter, text string) result { return readFrom(c, strings.NewReader(text)) }
 
 func (r *result) piece(c *convert.Converter, text string, state []byte) []byte {
-	in, err := c.OpenPiece(strings.NewReader(text), convert.Origin{}, state)
+	in, err := c.OpenPiece(strings.NewReader(text), r.origin, state)
 	if err != nil {
 		r.err = err
 		return nil
@@ -95,7 +104,12 @@ func (r *result) piece(c *convert.Converter, text string, state []byte) []byte {
 	return in.State()
 }
 
-func readPieces(c *convert.Converter, pieces ...string) (r result) {
+func readPieces(c *convert.Converter, pieces ...string) result {
+	return readSentPieces(c, convert.Origin{}, pieces...)
+}
+
+func readSentPieces(c *convert.Converter, from convert.Origin, pieces ...string) result {
+	r := result{origin: from}
 	var state []byte
 	for _, text := range pieces {
 		if state = r.piece(c, text, state); r.err != nil {

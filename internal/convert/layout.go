@@ -10,6 +10,9 @@ import (
 type layout struct {
 	steps    []step
 	zoned    bool
+	count    *timeCount // in place of steps, if the time is one number
+	lacks    byte       // the least of Y, m and d that a reference must supply, or 0
+	coarse   bool       // it gives just a year or a month, which stands for its first day
 	mismatch error
 }
 
@@ -32,6 +35,10 @@ var (
 
 func compileLayout(text string) (*layout, *SettingError) {
 	l := &layout{mismatch: fmt.Errorf("does not fit the `layout` %q", text)}
+	if count, ok := timeCounts[text]; ok {
+		l.count, l.zoned = &count, count.utc
+		return l, nil
+	}
 	if err := l.add(strings.TrimSpace(text)); err != nil {
 		return nil, err
 	}
@@ -48,9 +55,20 @@ func compileLayout(text string) (*layout, *SettingError) {
 			return nil, badSetting("layout", "%q gives one part of the time twice; %%m is the month and %%M the minute", text)
 		}
 	}
+	switch year, month, day, hour := count("Yy") > 0, count("mbj") > 0, count("dj") > 0, count("HI") > 0; {
+	case year && month && day:
+	case year && !day && !hour:
+		l.coarse = true
+	case !year && month && day:
+		l.lacks = 'Y'
+	case !year && day:
+		l.lacks = 'm'
+	case !year && !month && hour:
+		l.lacks = 'd'
+	default:
+		return nil, badSetting("layout", "%q needs a year, a month and a day, written as in \"%%Y-%%m-%%d %%H:%%M\", or is one of epoch, epoch_ms and serial", text)
+	}
 	switch {
-	case count("Yy") == 0 || count("mbj") == 0 || count("dj") == 0:
-		return nil, badSetting("layout", "%q needs a year, a month and a day, written as in \"%%Y-%%m-%%d %%H:%%M\"", text)
 	case count("I") != count("p"):
 		return nil, badSetting("layout", "a 12-hour clock needs both %%I and %%p")
 	case count("M") > count("HI") || count("S") > count("M") || count("f") > count("S"):
@@ -109,6 +127,12 @@ func (l *layout) markRuns() {
 }
 
 func (l *layout) parse(c *clock, text []byte) bool {
+	if l.count != nil {
+		return l.count.parse(c, text)
+	}
+	if l.coarse {
+		c.month, c.day = 1, 1
+	}
 	s := scanner{text}
 	var twelve, pm bool
 	absent := 0 // leading zeros that a packed time of day has lost

@@ -12,13 +12,16 @@ import (
 	"golang.org/x/text/encoding"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
+
+	"dxp/internal/convert/rows"
 )
 
 // line is a line of a file in UTF-8, without its end.
 type line struct {
-	Text   []byte `json:"text"`
-	Number int64  `json:"number"`
-	Offset int64  `json:"offset"`
+	Text   []byte    `json:"text"`
+	Number int64     `json:"number"`
+	Offset int64     `json:"offset"`
+	sheet  *sheetRow // set if it stands for a row of a grid
 }
 
 // position is how far a file has been read.
@@ -34,6 +37,7 @@ type position struct {
 type lineReader struct {
 	position
 	src     io.Reader
+	grid    rows.Reader // in place of src
 	decoder transform.Transformer
 	primed  bool
 	err     error // from src, or the limit on a line
@@ -78,6 +82,12 @@ func (l *lineReader) peek(i int) (line, bool) {
 	return l.ahead[i], true
 }
 
+// unread puts back the line that next gave.
+func (l *lineReader) unread(ln line) {
+	ln.Text = bytes.Clone(ln.Text)
+	l.ahead = slices.Insert(slices.Clip(l.ahead), 0, ln)
+}
+
 // drop passes over n lines that were peeked at.
 func (l *lineReader) drop(n int) { l.ahead = l.ahead[n:] }
 
@@ -91,6 +101,9 @@ func (l *lineReader) failure() error {
 
 func (l *lineReader) read() (line, bool) {
 	if !l.primed {
+		if l.grid != nil {
+			return l.readGrid()
+		}
 		l.prime()
 	}
 	for start := l.taken; ; {
@@ -115,7 +128,7 @@ func (l *lineReader) read() (line, bool) {
 		}
 		// Joined files have byte order marks inside, and DOS ends a file with Ctrl-Z.
 		if text = bytes.TrimPrefix(text, []byte("\ufeff")); len(text) > 0 && string(text) != "\x1a" {
-			return line{text, l.Line, offset}, true
+			return line{Text: text, Number: l.Line, Offset: offset}, true
 		}
 	}
 }

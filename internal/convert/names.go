@@ -15,10 +15,11 @@ func foldName(name []byte) string {
 
 // naming is the outcome of looking for the sources among a row's cells.
 type naming struct {
-	at      []int    // each source's cell
-	found   int      // named sources that have one
-	absent  []string // the names of those that have none
-	unclear error    // set if a name fits several cells
+	at      []int         // each source's cell
+	found   int           // named sources that have one
+	absent  []string      // the names of those that have none
+	others  []otherColumn // the columns that `unpivot: "*"` makes groups of
+	unclear error         // set if a name fits several cells
 }
 
 // locate finds each source's cell in what may be a header.
@@ -31,25 +32,52 @@ func (m *mapping) locate(cells [][]byte) naming {
 			continue
 		}
 		fits := exactly(cells, s.name)
-		if len(fits) != 1 || s.occurrence > 1 {
+		if len(fits) < max(s.occurrence, 1) {
 			if folded == nil {
-				folded = foldCells(cells)
+				folded = m.foldCells(cells)
 			}
-			if len(fits) < max(s.occurrence, 1) {
-				fits = folded[s.folded]
+			fits = folded[s.folded]
+			if len(fits) == 1 && m.spelt[string(trim(cells[fits[0]]))] && string(trim(cells[fits[0]])) != s.name && s.optional {
+				fits = nil // MM is another field's, and no stand-in for mm
 			}
 		}
 		if len(fits) < max(s.occurrence, 1) {
-			n.absent = append(n.absent, s.String())
+			if n.at[i] = maxColumns; !s.optional {
+				n.absent = append(n.absent, s.String())
+			}
 			continue
 		}
-		n.found++
+		if !s.optional {
+			n.found++
+		}
 		n.at[i] = fits[max(s.occurrence, 1)-1]
 		if len(fits) > 1 && s.occurrence == 0 {
 			n.unclear = fmt.Errorf("the name %q fits both column %d and column %d; choose with `occurrence: 1` or `occurrence: 2` in the field", s.name, fits[0]+1, fits[1]+1)
 		}
 	}
+	if m.unpivotsOthers && len(n.absent) == 0 {
+		n.others = otherColumns(cells, n.at)
+	}
 	return n
+}
+
+// otherColumn is a named column that no field reads.
+type otherColumn struct {
+	name []byte
+	at   int
+}
+
+func otherColumns(cells [][]byte, read []int) (others []otherColumn) {
+	taken := make(map[int]bool, len(read))
+	for _, at := range read {
+		taken[at] = true
+	}
+	for i, cell := range cells {
+		if name := trim(cell); len(name) > 0 && !taken[i] {
+			others = append(others, otherColumn{bytes.Clone(name), i})
+		}
+	}
+	return others
 }
 
 func exactly(cells [][]byte, name string) (fits []int) {
@@ -69,7 +97,7 @@ func exactly(cells [][]byte, name string) (fits []int) {
 	return fits
 }
 
-func foldCells(cells [][]byte) map[string][]int {
+func (m *mapping) foldCells(cells [][]byte) map[string][]int {
 	folded := make(map[string][]int, len(cells))
 	for i, cell := range cells {
 		name := foldName(cell)
@@ -78,6 +106,11 @@ func foldCells(cells [][]byte) map[string][]int {
 	for i, cell := range cells { // a header is often written as a comment
 		if rest, ok := bytes.CutPrefix(trim(cell), []byte("#")); ok && folded[foldName(rest)] == nil {
 			folded[foldName(rest)] = []int{i}
+		}
+	}
+	for _, alias := range m.aliases {
+		if folded[alias.name] == nil {
+			folded[alias.name] = folded[alias.other]
 		}
 	}
 	return folded

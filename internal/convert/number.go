@@ -219,12 +219,58 @@ func (n number) times(by number) number {
 	return n
 }
 
+// plus adds exactly. The sum has the places of whichever has more.
+func (n number) plus(other number) number {
+	if n.exp < other.exp {
+		n, other = other, n
+	}
+	const small = 1 << 62
+	shift := n.exp - other.exp
+	if n.long == nil && other.long == nil && shift <= 18 && other.digits < small {
+		if high, low := bits.Mul64(n.digits, uint64(powersOfTen[shift])); high == 0 && low < small {
+			sum := signed(low, n.negative) + signed(other.digits, other.negative)
+			return number{digits: uint64(max(sum, -sum)), exp: other.exp, negative: sum < 0}
+		}
+	}
+	sum := new(big.Int).Exp(big.NewInt(10), big.NewInt(int64(shift)), nil)
+	sum.Mul(sum, n.big()).Add(sum, other.big())
+	n = number{exp: other.exp, negative: sum.Sign() < 0}
+	if sum.Abs(sum).IsUint64() {
+		n.digits = sum.Uint64()
+	} else {
+		n.long = sum
+	}
+	return n
+}
+
+func signed(digits uint64, negative bool) int64 {
+	if negative {
+		return -int64(digits)
+	}
+	return int64(digits)
+}
+
+// big returns the digits with their sign.
+func (n number) big() *big.Int {
+	digits := new(big.Int).SetUint64(n.digits)
+	if n.long != nil {
+		digits.Set(n.long)
+	}
+	if n.negative {
+		digits.Neg(digits)
+	}
+	return digits
+}
+
+// compare returns -1, 0 or 1 as n is less than, equal to or more than other.
+func (n number) compare(other number) int {
+	other.negative = !other.negative
+	return n.plus(other).big().Sign()
+}
+
 func (n number) int() (int64, error) {
 	if n.exp == 0 && n.long == nil && n.digits <= math.MaxInt64 {
-		if n.negative {
-			return -int64(n.digits), nil
-		}
-		return int64(n.digits), nil
+		return signed(n.digits, n.negative), nil
 	}
 	var buf [32]byte
 	whole, fraction, _ := bytes.Cut(n.append(buf[:0]), []byte("."))
@@ -245,14 +291,11 @@ var powersOfTen = [...]float64{1, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8, 1e9, 1
 func (n number) float() (float64, error) {
 	// Both operands are exact here, so the one operation rounds correctly.
 	if n.long == nil && n.digits < 1<<53 && -len(powersOfTen) < n.exp && n.exp < len(powersOfTen) {
-		signed := int64(n.digits)
-		if n.negative {
-			signed = -signed
-		}
+		digits := float64(signed(n.digits, n.negative))
 		if n.exp < 0 {
-			return float64(signed) / powersOfTen[-n.exp], nil
+			return digits / powersOfTen[-n.exp], nil
 		}
-		return float64(signed) * powersOfTen[n.exp], nil
+		return digits * powersOfTen[n.exp], nil
 	}
 	var buf [32]byte
 	f, err := strconv.ParseFloat(string(n.append(buf[:0])), 64)

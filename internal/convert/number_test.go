@@ -15,11 +15,14 @@ func TestScaledNumbersAgreeWithExactArithmetic(t *testing.T) {
 		by := fmt.Sprintf("%de%d", 1+random.IntN(999), random.IntN(8)-5)
 		want, _ := new(big.Rat).SetString(text)
 		factor, _ := new(big.Rat).SetString(by)
-		nearest, _ := want.Mul(want, factor).Float64()
+		plus := fmt.Sprintf("%de%d", random.IntN(60000)-30000, random.IntN(6)-4)
+		term, _ := new(big.Rat).SetString(plus)
+		nearest, _ := want.Mul(want, factor).Add(want, term).Float64()
 
 		n, _ := style.parse([]byte(text))
 		scale, _ := style.parse([]byte(by))
-		n = n.times(scale)
+		offset, _ := style.parse([]byte(plus))
+		n = n.times(scale).plus(offset)
 		exact, _ := new(big.Rat).SetString(string(n.append(nil)))
 		if got, err := n.float(); err != nil || got != nearest || exact.Cmp(want) != 0 {
 			t.Fatalf("%s × %s gives %s and %v, want %v", text, by, n.append(nil), got, nearest)

@@ -7,6 +7,11 @@ import (
 	"io/fs"
 	"slices"
 	"sync"
+
+	"golang.org/x/text/encoding"
+
+	"dxp/internal/convert/rows"
+	"dxp/internal/convert/unpack"
 )
 
 // A batch ends at whichever of these comes first.
@@ -34,15 +39,18 @@ type state struct {
 	Foreign   *line    `json:"foreign,omitempty"` // a later header that did not serve
 	Width     int      `json:"width,omitempty"`   // the usual number of cells,
 	Votes     int      `json:"votes,omitempty"`   // and how many rows showed it
+	top
 }
 
 // buffers is the memory that passes from one reader to the next.
 type buffers struct {
-	lines        lineReader
-	work         workspace
-	batch        Batch
-	values       []Value
-	cells, spare [][]byte
+	lines               lineReader
+	work                workspace
+	batch               Batch
+	values              []Value
+	cells, spare, parts [][]byte
+	all                 []Value // of every field, hidden ones too, unless the mapping is plain
+	failed              []bool  // which of those could not be read
 }
 
 var bufferPool = sync.Pool{New: func() any {
@@ -52,30 +60,58 @@ var bufferPool = sync.Pool{New: func() any {
 // Reader yields the rows of one file or piece. It is not safe for concurrent use.
 type Reader struct {
 	*buffers
-	c      *Converter
-	origin Origin
-	piece  bool
+	c         *Converter
+	origin    Origin
+	piece     bool
+	err       error
+	free      []Value // what the batch has left of values
+	row       row     // the one that is being read
+	engine    engine
+	ownValues map[*rule]string // what the sender may send in each field that is checked against it
+
+	members rows.Members // nil for a piece, and for a file that is not looked into
+	between bool         // the next member is due
+	reading
+}
+
+// reading is what a reader knows of the one file or member that it is in.
+type reading struct {
 	state  state
-	err    error
+	file   *rows.File
+	member string      // its name, if it is inside an archive
+	source rows.Reader // unless this package finds the rows itself
+	seen   *tally      // of a piece that source reads
 
 	started    bool
 	header     header
 	widthKnown bool
 	foreign    error // why rows are refused since state.Foreign
 
+	current  bool  // the fields that are the same for every row have been worked out
+	fileErr  error // and this was wrong with one
+	topCells map[*place][][]byte
+
 	fitting, misfits int   // rows beyond ASCII that did and did not fit the encoding
 	zoneless         error // about the first time that had no zone
 }
 
-// Open returns a reader of a whole file. It is cheap, and reads nothing yet.
+// Open returns a reader of a whole file, or of the files that are packed in it. It is cheap, and
+// reads nothing yet.
 func (c *Converter) Open(src io.Reader, from Origin) *Reader {
-	return c.open(src, from, state{}, false)
+	r := c.open(src, from, state{}, false)
+	if c.shape != listed {
+		r.members, r.between = unpack.Open(r.file, c.unpacking), true
+	}
+	return r
 }
 
 // OpenPiece returns a reader of some whole lines of a growing file. saved is empty for the file's
 // first piece, and otherwise the State of the piece before. Lines and offsets count from the
 // start of the file. A piece that ends before the header has come is no error.
 func (c *Converter) OpenPiece(src io.Reader, from Origin, saved []byte) (*Reader, error) {
+	if !c.Follows() {
+		return nil, badFile(0, "a file of type %s cannot be read in pieces: have the agent send it whole instead of following it", c.typeName)
+	}
 	var s state
 	if len(saved) > 0 {
 		if err := json.Unmarshal(saved, &s); err != nil || s.Version != stateVersion {
@@ -87,11 +123,22 @@ func (c *Converter) OpenPiece(src io.Reader, from Origin, saved []byte) (*Reader
 
 func (c *Converter) open(src io.Reader, from Origin, s state, piece bool) *Reader {
 	b, _ := bufferPool.Get().(*buffers)
-	b.lines.open(src, c.encoding, s.At)
-	b.lines.ahead, s.Preamble = s.Preamble, nil
-	b.work.spans = slices.Grow(b.work.spans[:0], len(c.fields))[:len(c.fields)]
-	clear(b.work.spans)
-	return &Reader{buffers: b, c: c, origin: from, piece: piece, state: s}
+	b.work.timings = resized(b.work.timings, len(c.fields))
+	b.all, b.failed = resized(b.all, len(c.fields)), resized(b.failed, len(c.fields))
+	r := &Reader{buffers: b, c: c, origin: from, piece: piece}
+	file := &rows.File{Reader: src, Name: from.Name, Modified: from.Modified, Commands: from.Commands, Context: from.Context}
+	if c.encoding != encoding.Nop {
+		file.Encoding = c.encoding
+	}
+	r.enter(file, s)
+	return r
+}
+
+// resized returns n zero items, in the memory of old if that will hold them.
+func resized[T any](old []T, n int) []T {
+	items := slices.Grow(old[:0], n)[:n]
+	clear(items)
+	return items
 }
 
 // Next returns the next batch, which is never empty, or io.EOF after the last. A *FileError means
@@ -99,15 +146,24 @@ func (c *Converter) open(src io.Reader, from Origin, s state, piece bool) *Reade
 // caller should then discard. Any other error is the source's.
 func (r *Reader) Next() (*Batch, error) {
 	for r.err == nil {
+		if r.between {
+			r.err = r.nextMember()
+			continue
+		}
 		r.lines.release()
-		r.work.made = r.work.made[:0]
-		r.batch = Batch{r.batch.Records[:0], r.batch.Rejects[:0]}
-		r.err = r.fill()
-		if r.err != nil && r.err != io.EOF { //nolint:errorlint // only fill's own EOF is the end
-			break
+		r.work.made, r.free = r.work.made[:0], r.values
+		r.batch = Batch{r.member, r.batch.Records[:0], r.batch.Rejects[:0]}
+		switch err := r.fill(); {
+		case err != io.EOF && err != nil: //nolint:errorlint // only fill's own EOF is the end
+			r.err = r.inMember(err)
+			return nil, r.err
+		case err != nil && r.members != nil:
+			r.between = true
+		default:
+			r.err = err
 		}
 		if r.zoneless != nil && !r.state.Loaded {
-			r.err = r.zoneless // the format is at fault, not the rows
+			r.err = r.inMember(r.zoneless) // the format is at fault, not the rows
 			break
 		}
 		if len(r.batch.Records)+len(r.batch.Rejects) > 0 {
@@ -119,6 +175,12 @@ func (r *Reader) Next() (*Batch, error) {
 
 // fill reads rows into the batch, and returns io.EOF if they were the last.
 func (r *Reader) fill() (err error) {
+	switch r.c.shape {
+	case addressed:
+		return r.fillAddressed()
+	case listed:
+		return r.fillCatalogue()
+	}
 	if !r.started {
 		if r.started, err = r.start(); err != nil {
 			return err
@@ -127,7 +189,7 @@ func (r *Reader) fill() (err error) {
 			return io.EOF
 		}
 	}
-	for range batchValues / len(r.c.fields) {
+	for first := true; r.started && (first || r.hasRoom()); first = false {
 		ln, ok := r.lines.next()
 		if !ok {
 			return r.lines.err
@@ -135,15 +197,23 @@ func (r *Reader) fill() (err error) {
 		if err := r.readRow(ln); err != nil {
 			return err
 		}
-		if len(r.lines.text)+len(r.work.made) >= batchBytes {
-			break
-		}
 	}
 	return nil
 }
 
+func (r *Reader) hasRoom() bool {
+	width := len(r.c.columns)
+	return (len(r.batch.Records)+len(r.batch.Rejects)+1)*width <= batchValues && len(r.lines.text)+len(r.work.made) < batchBytes
+}
+
 // start gets the reader to where rows begin. It reports false if the input ends first.
 func (r *Reader) start() (bool, error) {
+	if r.c.shape == grid {
+		if err := r.openSource(); err != nil {
+			return false, err
+		}
+		r.lines.grid = r.source
+	}
 	switch {
 	case r.c.headerless && r.state.Separator != 0 && slices.Contains(r.c.separators, r.state.Separator):
 		r.header = header{naming: r.c.locate(nil), separator: r.state.Separator}
@@ -197,7 +267,11 @@ func (r *Reader) Close() {
 	if r.buffers == nil {
 		return
 	}
-	r.lines.src, r.lines.ahead = nil, nil
+	_ = r.leave() // all that was wanted has been read
+	if r.members != nil {
+		_ = r.members.Close()
+	}
+	r.lines.src, r.lines.grid, r.lines.ahead = nil, nil, nil
 	if cap(r.lines.text)+cap(r.work.made) <= 4*batchBytes {
 		bufferPool.Put(r.buffers)
 	}

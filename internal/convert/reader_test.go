@@ -275,11 +275,19 @@ func FuzzReader(f *testing.F) {
 	for _, format := range []string{
 		weather, "skip: 2\ncomment: '#'\nencoding: gb18030" + weather, "ragged: true\nencoding: utf-16\nfields: {id: {}}",
 		"header: none\nfields: {a: {column: 1}, b: {column: [2, 3], type: decimal}}", "header: 2\nfields: {a: {column: 2}}",
+		"extends: toa5\nzone: UTC", "extends: ndbc", "extends: ghcn-daily", "extends: micaps-1", "extends: micaps-3",
+		"{type: fixed, wide: 2, skip: 1, comment: '#', fields: {a: {chars: 2-4}, b: {chars: 5-7, type: int}, c: {line: any, pattern: T}}}",
+		"{type: regex, begin: '^A', pattern: '(.),(x)?', preamble: 'x*', fields: {a: {column: [1, 2]}}}",
+		"{type: regex, end: ',$', pattern: '(?s)(.+)', fields: {a: {column: 1}}}",
+		"{type: jsonl, fields: {a: {}}}",
 	} {
 		converters = append(converters, mustCompile(f, format))
 	}
 	for i := range converters {
 		f.Add(i, "T\n"+clean+"\"x\r\ny\",,1e3,\"\"\"\"\r\r\n\x81\x30\rT\n"+clean)
+	}
+	for i, text := range []string{toa5File, ndbcFile, ghcnFile, micaps1File + micaps1File, micaps3File} {
+		f.Add(5+i, text)
 	}
 	f.Fuzz(func(t *testing.T, format int, text string) {
 		c := converters[uint(format)%uint(len(converters))]

@@ -69,7 +69,7 @@ func (v *Value) Append(dst []byte, t Type) []byte {
 	}
 }
 
-// Record is one good row.
+// Record is one good row, or one group of a row that is unpivoted.
 type Record struct {
 	Line   int64   // where it starts, from 1
 	Offset int64   // of its first byte in the file as stored, whatever the encoding
@@ -88,6 +88,7 @@ type Reject struct {
 // Batch is a run of rows, each list in the file's order. It and every slice in it are valid only
 // until the reader's next Next or Close; a Reject may be copied and kept.
 type Batch struct {
+	Member  string // the name of the file that holds them, if that is inside a zip or a tar
 	Records []Record
 	Rejects []Reject
 }

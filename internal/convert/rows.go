@@ -2,8 +2,10 @@ package convert
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
+	"io"
 	"slices"
 )
 
@@ -13,30 +15,47 @@ const widthSample = 5
 // readRow turns a line, and any that continue it, into a record, a reject or nothing.
 func (r *Reader) readRow(ln line) error {
 	var err error
-	r.cells, err = r.split(r.cells, ln.Text)
+	if r.c.gathers {
+		if ln, err = r.gather(ln); errors.Is(err, errUnfinished) {
+			r.lines.unread(ln)
+			return io.EOF
+		}
+	}
+	if r.cells = r.cells[:0]; err == nil {
+		r.cells, err = r.split(r.cells, ln.Text)
+	}
 	if err != nil && errors.Is(err, errOpenQuote) && !r.isComment(ln.Text) {
 		ln, err = r.continueRow(ln)
 	}
-	cells := &row{r.cells, r.header.at}
+	cells := &r.row
+	cells.cells, cells.at = r.cells, r.header.at
+	if ln.sheet != nil {
+		cells.typed, err = ln.sheet.typed, cmp.Or(ln.sheet.reject, err)
+	}
 	if !r.state.Begun && r.skips(ln, cells) || err == nil && allEmpty(r.cells) {
 		return nil
 	}
 	if r.isComment(ln.Text) {
-		r.repeatsHeader(ln, false)
+		if !r.repeatsHeader(ln, false) && r.c.readsTop {
+			r.noteComment(ln)
+		}
 		return nil
 	}
-	if err == nil && !r.widthKnown {
-		r.settleWidth()
+	if r.c.ignore != nil && r.c.ignore.Match(ln.Text) {
+		return nil
 	}
-	if err == nil {
+	if err == nil && !r.c.anyWidth {
+		if !r.widthKnown {
+			r.settleWidth()
+		}
 		err = r.checkWidth(r.cells)
 	}
-	values := r.values[len(r.batch.Records)*len(r.c.fields):][:len(r.c.fields):len(r.c.fields)]
-	typed := false
-	if err == nil {
-		typed, err = r.c.read(values, cells, &r.work)
+	var values []Value
+	typed, mapped := false, err == nil
+	if mapped {
+		values, typed, err = r.readValues(cells)
 	}
-	if !typed && (err == nil || !r.c.holdsTime(cells, &r.work)) || bytes.Equal(ln.Text, r.state.Header) {
+	if !typed && (err == nil || !r.holdsTime(cells)) || bytes.Equal(ln.Text, r.state.Header) {
 		if r.repeatsHeader(ln, err != nil) {
 			return nil
 		}
@@ -48,17 +67,15 @@ func (r *Reader) readRow(ln line) error {
 		r.fitting++
 	}
 	if r.foreign != nil {
-		err = r.foreign
+		err, mapped = r.foreign, false
 	} else if err == nil && r.c.dated && r.isTotal(values) {
 		err = errTotal
 	}
-	if err != nil {
+	if !mapped {
 		r.reject(ln, err)
 		return nil
 	}
-	r.state.Begun, r.state.Loaded = true, true
-	r.batch.Records = append(r.batch.Records, Record{ln.Number, ln.Offset, ln.Text, values})
-	return nil
+	return r.emit(ln, cells, values, err)
 }
 
 var (
@@ -69,7 +86,7 @@ var (
 // isTotal reports whether the row is the summary that a spreadsheet puts below a table.
 func (r *Reader) isTotal(values []Value) bool {
 	for i := range values {
-		if f := &r.c.fields[i]; f.isTime() && len(f.sources) > 0 && !values[i].Null {
+		if f := &r.c.fields[i]; f.isTime() && f.level == perRow && !values[i].Null {
 			return false
 		}
 	}
@@ -78,7 +95,20 @@ func (r *Reader) isTotal(values []Value) bool {
 }
 
 func (r *Reader) split(cells [][]byte, text []byte) ([][]byte, error) {
-	return split(cells[:0], text, r.header.separator, r.c.quote, &r.work)
+	return r.splitAt(cells, text, r.header.separator)
+}
+
+// splitAt finds the cells of a row in the way of the format's type.
+func (r *Reader) splitAt(cells [][]byte, text []byte, separator byte) ([][]byte, error) {
+	switch r.c.shape {
+	case spaced:
+		return splitSpaced(cells[:0], text, r.c.quote, &r.work)
+	case fixed:
+		return r.c.fixed.split(cells[:0], text, &r.work)
+	case matched:
+		return splitMatched(cells[:0], text, r.c.pattern)
+	}
+	return split(cells[:0], text, separator, r.c.quote, &r.work)
 }
 
 func (r *Reader) isComment(text []byte) bool {
@@ -90,9 +120,13 @@ func (r *Reader) isComment(text []byte) bool {
 // shift the count.
 func (r *Reader) skips(ln line, cells *row) bool {
 	if !r.c.dated {
-		return ln.Number <= r.state.HeaderEnd+int64(r.c.skip)
+		within := ln.Number <= r.state.HeaderEnd+int64(r.c.skip)
+		if within {
+			r.noteBelow(ln)
+		}
+		return within
 	}
-	if r.state.Skipped >= r.c.skip || r.c.holdsTime(cells, &r.work) {
+	if r.state.Skipped >= r.c.skip || r.holdsTime(cells) {
 		r.state.Skipped = r.c.skip
 		return false
 	}
@@ -100,6 +134,7 @@ func (r *Reader) skips(ln line, cells *row) bool {
 	inPlace := ln.Number == r.state.HeaderEnd+int64(r.c.skip) && r.state.Skipped == r.c.skip-1
 	if len(trim(ln.Text)) > 0 && (inPlace || len(cells.cells) == 0 || !allEmpty(cells.cells)) {
 		r.state.Skipped++
+		r.noteBelow(ln)
 	}
 	return true
 }
@@ -128,7 +163,7 @@ func (r *Reader) continueRow(ln line) (line, error) {
 // that is a row of its own.
 func (r *Reader) joinLines(first line, from int, ownRow func([]byte) bool) (line, int) {
 	quote := []byte{r.c.quote}
-	if r.c.quote == 0 || bytes.Count(first.Text, quote)%2 == 0 {
+	if r.c.quote == 0 || r.c.shape != delimited || bytes.Count(first.Text, quote)%2 == 0 {
 		return first, 0
 	}
 	size := int64(len(first.Text))
@@ -144,16 +179,21 @@ func (r *Reader) joinLines(first line, from int, ownRow func([]byte) bool) (line
 			}
 			continue
 		}
-		whole, number := first, first.Number
-		whole.Text = append(make([]byte, 0, size+breaks), first.Text...)
-		for _, part := range r.lines.ahead[from : from+n+1] {
-			for ; number < part.Number; number++ {
-				whole.Text = append(whole.Text, '\n')
-			}
-			whole.Text = append(whole.Text, part.Text...)
-		}
-		return whole, n + 1
+		return r.joined(first, from, n+1), n + 1
 	}
+}
+
+// joined returns first and n peeked lines, from the one at index from, as one text.
+func (r *Reader) joined(first line, from, n int) line {
+	number := first.Number
+	first.Text = slices.Clip(first.Text)
+	for _, part := range r.lines.ahead[from : from+n] {
+		for ; number < part.Number; number++ {
+			first.Text = append(first.Text, '\n')
+		}
+		first.Text = append(first.Text, part.Text...)
+	}
+	return first
 }
 
 // tryRow reports whether text would be a good row, and one with more than text in it.
@@ -162,13 +202,15 @@ func (r *Reader) tryRow(text []byte) (good, typed bool) {
 	if r.spare, err = r.split(r.spare, text); err != nil || !r.couldBeWidth(r.spare) {
 		return false, false
 	}
-	typed, err = r.c.read(make([]Value, len(r.c.fields)), &row{r.spare, r.header.at}, &r.work)
+	_, typed, err = r.readValues(&row{cells: r.spare, at: r.header.at})
 	return err == nil, typed
 }
 
 // couldBeWidth is checkWidth for a time when the usual width may not be known yet.
 func (r *Reader) couldBeWidth(cells [][]byte) bool {
 	switch {
+	case r.c.anyWidth:
+		return true
 	case r.widthKnown:
 		return r.checkWidth(cells) == nil
 	case r.c.headerless:
@@ -228,6 +270,9 @@ func (r *Reader) checkWidth(cells [][]byte) error {
 	if n < want {
 		return fmt.Errorf("the row has only %d of the %d cells that %s; if rows may leave out their last cells, set `ragged: true`", n, want, whose)
 	}
+	if r.c.shape == spaced {
+		return fmt.Errorf("the row has %d cells but %s %d; a value that holds a space needs quotes", n, whose, want)
+	}
 	return fmt.Errorf("the row has %d cells but %s %d; a value that holds the separator %q needs quotes", n, whose, want, h.separator)
 }
 
@@ -235,7 +280,11 @@ func (r *Reader) reject(ln line, reason error) {
 	if r.zoneless == nil && errors.Is(reason, errNoZone) {
 		r.zoneless = badFile(ln.Number, "%v", reason)
 	}
-	r.batch.Rejects = append(r.batch.Rejects, Reject{ln.Number, ln.Offset, Storable(string(ln.Text)), reason.Error()})
+	why := reason.Error()
+	if r.member != "" {
+		why = r.member + ": " + why
+	}
+	r.batch.Rejects = append(r.batch.Rejects, Reject{ln.Number, ln.Offset, Storable(string(ln.Text)), Storable(why)})
 }
 
 // rejectMisfit sets aside a row whose bytes do not fit the encoding. If such rows are otherwise

@@ -4,7 +4,10 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
+	"unicode"
+	"unicode/utf8"
 )
 
 var (
@@ -92,4 +95,60 @@ func allEmpty(cells [][]byte) bool {
 		}
 	}
 	return true
+}
+
+// splitSpaced appends the cells of a row in which any run of white space parts them.
+func splitSpaced(cells [][]byte, text []byte, quote byte, w *workspace) ([][]byte, error) {
+	for i := 0; i < len(text); {
+		if text[i] == ' ' {
+			i++
+			continue
+		}
+		if n := spaceAt(text[i:]); n > 0 {
+			i += n
+			continue
+		}
+		if len(cells) == maxColumns {
+			return cells, errTooWide
+		}
+		start := i
+		if text[i] == quote && quote != 0 {
+			cell, rest, ok := unquote(text[i+1:], quote, w)
+			if !ok || len(rest) > 0 && spaceAt(rest) == 0 {
+				return cells, errStrayQuote
+			}
+			cells, i = append(cells, cell), len(text)-len(rest)
+			continue
+		}
+		for i < len(text) && (text[i]-'!' < 0x5e || text[i] != ' ' && spaceAt(text[i:]) == 0) {
+			i++
+		}
+		cells = append(cells, text[start:i])
+	}
+	return cells, nil
+}
+
+// spaceAt returns the length of the white space character that text starts with, or 0.
+func spaceAt(text []byte) int {
+	if text[0]-'!' < 0x5e {
+		return 0
+	}
+	if r, size := utf8.DecodeRune(text); unicode.IsSpace(r) {
+		return size
+	}
+	return 0
+}
+
+var errNoMatch = errors.New("the row does not match `pattern`; lines that are not rows go in `ignore`")
+
+// splitMatched appends what each group of a regular expression matched.
+func splitMatched(cells [][]byte, text []byte, pattern *regexp.Regexp) ([][]byte, error) {
+	at := pattern.FindSubmatchIndex(text)
+	if at == nil && len(trim(text)) > 0 {
+		return cells, errNoMatch
+	}
+	for i := 2; i < len(at); i += 2 {
+		cells = append(cells, text[max(at[i], 0):max(at[i+1], 0)])
+	}
+	return cells, nil
 }

@@ -2,9 +2,11 @@
 package stations
 
 import (
+	"cmp"
 	"encoding/json"
 	"os"
 	"path/filepath"
+	"slices"
 )
 
 // Where the files and their formats are, from the module's root.
@@ -16,44 +18,64 @@ const (
 // Station is one file, and the facts that were worked out for it without dxp.
 type Station struct {
 	Format, File string
-	Key          string
 	// Fields are the format's names for the first Columns.
 	Fields [2]string
+	Key    string // by default station and time
+	Time   string // the field that First and Last are about; by default time
 
 	Records     int
 	First, Last struct{ ISO string }
 	Columns     []struct {
-		Count int
-		Sum   float64
+		Count, Missing int
+		Sum            float64
 	}
+	FirstStation string `json:"first_station"`
+	LastStation  string `json:"last_station"`
 }
 
-// Load reads the facts, given the way to the module's root.
-func Load(root string) ([]Station, error) {
+// tables are the files in which each record of the facts is a record of the format. A format is a
+// built-in one or is in Formats.
+var tables = []Station{
+	{Format: "dwd-solar", File: "dwd-cdc/produkt_zehn_min_sd_20211209_20230611_01766.txt", Fields: [2]string{"global_radiation", "longwave_radiation"}},
+	{Format: "dwd-reports", File: "dwd-poi/10315-BEOB.csv", Fields: [2]string{"temp", "precipitation_6h"}},
+	{Format: "hobo", File: "hobo/U23-001_HOBOware.csv", Fields: [2]string{"temp", "humidity"}},
+	{Format: "isd-lite", File: "isd-lite/725300-2016.gz", Fields: [2]string{"temperature", "sea_level_pressure"}},
+	{Format: "jma", File: "jma/split-date.csv", Fields: [2]string{"temp", "snow_depth"}},
+	{Format: "weather-log", File: "jsonl/weather.jsonl", Fields: [2]string{"temp", "wind"}},
+	{Format: "knmi", File: "knmi/uurgeg_260_1991-2000.txt", Fields: [2]string{"temp", "precipitation"}},
+	{Format: "micaps-1", File: "micaps/PLOT_NATIONAL_1H_20230601000000.000", Fields: [2]string{"temperature", "sea_level_pressure"}},
+	{Format: "micaps-3", File: "micaps/TMP_MAX_ALL_20230601000000.000", Fields: [2]string{"value"}},
+	{Format: "ndbc", File: "ndbc/46097h201908qc.txt", Fields: [2]string{"wave_height", "wind_direction"}},
+	{Format: "noaa-lcd", File: "noaa-lcd/3876540.csv", Fields: [2]string{"temp", "precipitation"}, Key: "station, time, report_type"},
+	{Format: "toa5-joyce", File: "toa5/20250127_JOYCE_WST_01m.dat", Fields: [2]string{"temp", "pressure"}},
+	{Format: "toa5-namitambo", File: "toa5/WIGOS_0-454-2-AWSNAMITAMBO_2021-07-07.csv", Fields: [2]string{"temp", "pressure_change"}},
+}
+
+// Facts returns the facts of every file by its name, given the way to the module's root.
+func Facts(root string) (map[string]json.RawMessage, error) {
 	text, err := os.ReadFile(filepath.Join(root, Data, "facts.json"))
 	if err != nil {
 		return nil, err
 	}
 	var facts struct{ Files map[string]json.RawMessage }
-	if err := json.Unmarshal(text, &facts); err != nil {
+	err = json.Unmarshal(text, &facts)
+	return facts.Files, err
+}
+
+// Load returns the files that are tables, with their facts.
+func Load(root string) ([]Station, error) {
+	facts, err := Facts(root)
+	if err != nil {
 		return nil, err
 	}
-	var all []Station
-	for _, row := range [][5]string{
-		{"dwd-cdc", "dwd-cdc/produkt_zehn_min_sd_20211209_20230611_01766.txt", "global_radiation", "longwave_radiation"},
-		{"dwd-poi", "dwd-poi/10315-BEOB.csv", "temp", "precipitation_6h"},
-		{"toa5-joyce", "toa5/20250127_JOYCE_WST_01m.dat", "temp", "pressure"},
-		{"toa5-namitambo", "toa5/WIGOS_0-454-2-AWSNAMITAMBO_2021-07-07.csv", "temp", "pressure_change"},
-		{"knmi", "knmi/uurgeg_260_1991-2000.txt", "temp", "precipitation"},
-		{"hobo", "hobo/U23-001_HOBOware.csv", "temp", "humidity"},
-		{"noaa-lcd", "noaa-lcd/3876540.csv", "temp", "precipitation", ", report_type"},
-		{"jma", "jma/split-date.csv", "temp", "snow_depth"},
-	} {
-		s := Station{Format: row[0], File: row[1], Fields: [2]string{row[2], row[3]}, Key: "station, time" + row[4]}
-		if err := json.Unmarshal(facts.Files[s.File], &s); err != nil {
+	all := slices.Clone(tables)
+	for i := range all {
+		s := &all[i]
+		s.Time = cmp.Or(s.Time, "time")
+		s.Key = cmp.Or(s.Key, "station, "+s.Time)
+		if err := json.Unmarshal(facts[s.File], s); err != nil {
 			return nil, err
 		}
-		all = append(all, s)
 	}
 	return all, nil
 }

@@ -12,14 +12,13 @@ import (
 	"github.com/antchfx/xpath"
 	"github.com/expr-lang/expr"
 	"github.com/expr-lang/expr/ast"
-	"github.com/expr-lang/expr/file"
 	"github.com/expr-lang/expr/vm"
+
+	"dxp/internal/expression"
 )
 
 // MaxSize bounds whatever is read or written: a message, a call, a result and a reply.
 const MaxSize = 4 << 20
-
-const maxNodes = 2000 // in one expression
 
 // ErrTooLarge is the refusal of what is past MaxSize.
 var ErrTooLarge = errors.New("it is past an adapter's limit of 4 MiB")
@@ -49,38 +48,24 @@ type Headers struct {
 }
 
 // Expression computes a value. It is safe for concurrent use.
-type Expression struct {
-	source  string
-	program *vm.Program
-}
+type Expression struct{ program *expression.Program }
 
 // Compile checks an expression's syntax, names and XPaths.
 func Compile(source string) (*Expression, error) {
 	p := &patcher{}
-	program, err := expr.Compile(source, expr.Env(Scope{}), expr.MaxNodes(maxNodes), expr.Patch(p),
+	program, err := expression.Compile(source, expr.Env(Scope{}), expr.Patch(p),
 		expr.Function("xpath", firstMatch, new(func(any, string) any)),
 		expr.Function("xpaths", allMatches, new(func(any, string) []any)),
 		expr.Function(asOperand, operand, new(func(any) any)))
 	if err != nil {
-		return nil, brief(source, err)
+		return nil, err
 	}
-	return &Expression{source, program}, p.err
+	return &Expression{program}, p.err
 }
 
 // Value evaluates the expression, within the library's memory budget.
 func (e *Expression) Value(scope Scope) (any, error) {
-	value, err := expr.Run(e.program, scope)
-	if err != nil {
-		return nil, brief(e.source, err)
-	}
-	return value, nil
-}
-
-func brief(source string, err error) error {
-	if located, ok := errors.AsType[*file.Error](err); ok {
-		err = errors.New(located.Message)
-	}
-	return fmt.Errorf("in %.100q: %w", strings.TrimSpace(source), err)
+	return e.program.Run(&vm.VM{}, scope)
 }
 
 const asOperand = "_operand"

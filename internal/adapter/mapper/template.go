@@ -166,14 +166,14 @@ func (e *Expression) escaped(scope Scope, escape func(string) (string, error)) (
 	if err != nil {
 		return "", err
 	} else if value == nil {
-		return "", brief(e.source, errors.New(`there is no such value: add ?? "" if it may be absent`))
+		return "", e.program.Blame(errors.New(`there is no such value: add ?? "" if it may be absent`))
 	}
 	text, err := AsText(value)
 	if err == nil {
 		text, err = escape(text)
 	}
 	if err != nil {
-		return "", brief(e.source, err)
+		return "", e.program.Blame(err)
 	}
 	return text, nil
 }

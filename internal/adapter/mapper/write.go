@@ -135,7 +135,7 @@ func (e *Expression) csv(scope Scope, columns []string) ([]byte, error) {
 	for _, row := range rows {
 		fields, isRow := row.(map[string]any)
 		if !isRow {
-			return nil, brief(e.source, errors.New("a row is written {column: value}"))
+			return nil, e.program.Blame(errors.New("a row is written {column: value}"))
 		}
 		for i, name := range columns {
 			if record[i], err = AsText(fields[name]); err != nil {
