@@ -218,7 +218,7 @@ func TestDamageIsReported(t *testing.T) {
 func TestExpiryFreesSpaceAndSparesTheRest(t *testing.T) {
 	s := openAt(t, t.TempDir(), epoch)
 	var many []Item
-	for seq := range uint64(expiryStep + 10) {
+	for seq := range uint64(memberPage + 10) {
 		many = append(many, small(10+seq, "s", "a", "brief"))
 	}
 	must(t, s.Keep("q", time.Hour, many))
@@ -242,7 +242,7 @@ func TestExpiryFreesSpaceAndSparesTheRest(t *testing.T) {
 		}
 	}
 	must(t, s.index.View(func(tx *bolt.Tx) error {
-		for _, name := range [][]byte{entryBucket, idBucket, expiryBucket} {
+		for _, name := range [][]byte{entryBucket, idBucket, memberBucket} {
 			if n := tx.Bucket(name).Stats().KeyN; n != 2 {
 				t.Errorf("%s has %d keys, want 2", name, n)
 			}

@@ -1,79 +1,141 @@
 package archive
 
 import (
-	"bytes"
+	"context"
 	"errors"
+	"fmt"
+	"io/fs"
 	"os"
-	"strconv"
-	"time"
+	"path/filepath"
+	"strings"
 
 	bolt "go.etcd.io/bbolt"
+
+	"dxp/fault"
+	"dxp/internal/shrink"
 )
 
-// expiryStep bounds one transaction, and so the time for which it holds up Keep.
-const expiryStep = 2000
-
-// Expire frees the space of files whose time has passed. It writes nothing if there are none.
+// Expire frees the space of what is past its limits and is due for no archive folder, which is
+// quick. It writes nothing if there is none.
 func (s *Store) Expire() error {
-	now := s.now()
-	// Shelves go first: on a full disk, the index may need their room to change.
-	return errors.Join(s.removeShelves(now), s.removeEntries(now))
-}
-
-func (s *Store) removeShelves(now time.Time) error {
-	children, err := os.ReadDir(s.dir)
-	for _, child := range children {
-		if shelf, notShelf := strconv.ParseInt(child.Name(), 10, 64); notShelf == nil && shelf <= now.Unix() {
-			err = errors.Join(err, os.RemoveAll(s.shelfPath(shelf)))
-		}
+	if !s.tidying.TryLock() {
+		return nil // Tidy is at it
 	}
-	return err
+	defer s.tidying.Unlock()
+	return s.retire(func(_ shelf, folder string) (bool, error) { return folder == "", nil })
 }
 
-func (s *Store) removeEntries(now time.Time) error {
-	for {
-		var due bool
-		err := s.index.View(func(tx *bolt.Tx) error {
-			due = len(expired(tx, now, 1)) > 0
-			return nil
-		})
-		if err != nil || !due {
-			return err
+// Tidy is Expire for all queues: it first copies what is due to its archive folder, and removes
+// nothing that has not arrived there. Then it compresses the shelves that take no more, asking
+// room for the disk space. usable may refuse a folder.
+func (s *Store) Tidy(ctx context.Context, usable func(folder string) error, room func(bytes int64) error) error {
+	s.tidying.Lock()
+	defer s.tidying.Unlock()
+	troubles := map[string]error{}
+	err := s.retire(func(sh shelf, folder string) (arrived bool, err error) {
+		if folder == "" {
+			return true, nil
 		}
-		err = s.index.Update(func(tx *bolt.Tx) error {
-			for _, key := range expired(tx, now, expiryStep) {
-				if err := errors.Join(forget(tx, key[timeSize:]), tx.Bucket(expiryBucket).Delete(key)); err != nil {
-					return err
+		if err = usable(folder); err == nil {
+			arrived, err = s.copyOut(ctx, sh, folder)
+		}
+		if !arrived {
+			troubles[sh.Queue] = err
+			err = fmt.Errorf("queue %s keeps its files, since they cannot be copied to %s: %w", sh.Queue, folder, err)
+		}
+		return arrived, err
+	})
+	s.noteTroubles(troubles)
+	return errors.Join(err, s.compress(ctx, room))
+}
+
+// retire removes the shelves that are past their queue's age or size, oldest first, as long as
+// release lets it.
+func (s *Store) retire(release func(sh shelf, folder string) (bool, error)) (failures error) {
+	rules, shelves := s.rules(), s.allShelves()
+	bytes, stuck := map[string]int64{}, map[string]bool{}
+	for _, sh := range shelves {
+		bytes[sh.Queue] += sh.Bytes
+	}
+	for _, sh := range shelves {
+		limits := rules.of(sh.Queue, sh.Retention)
+		due := func(sh shelf) bool {
+			return !sh.Newest.Add(limits.Age).After(rules.now) || limits.Size > 0 && bytes[sh.Queue] > limits.Size
+		}
+		// It may have taken more just before it was closed. With no age, that is due as well.
+		if stuck[sh.Queue] || !due(sh) || !due(s.closeShelf(sh)) && limits.Age > 0 {
+			continue
+		}
+		released, err := release(sh, limits.Folder)
+		if released {
+			err = errors.Join(err, s.remove(sh.Number))
+			bytes[sh.Queue] -= sh.Bytes
+		}
+		stuck[sh.Queue], failures = !released, errors.Join(failures, err)
+	}
+	return failures
+}
+
+// remove takes the bodies first: on a full disk, the index may need their room to change.
+func (s *Store) remove(number int64) error {
+	path := s.shelfPath(number)
+	if err := os.Rename(path, path+goneSuffix); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	if err := os.RemoveAll(path + goneSuffix); err != nil {
+		return err
+	}
+	for more := true; more; {
+		err := s.index.Update(func(tx *bolt.Tx) (err error) {
+			keys := members(tx, number, nil)
+			for _, key := range keys {
+				if r, damaged := s.find(tx, key[numberSize:]); damaged != nil || r != nil && r.shelf == number {
+					err = errors.Join(err, forget(tx, key[numberSize:]))
 				}
+				err = errors.Join(err, tx.Bucket(memberBucket).Delete(key))
 			}
-			return nil
+			if more = len(keys) == memberPage; more {
+				return err
+			}
+			return errors.Join(err, tx.Bucket(shelfBucket).Delete(shelfKey(number)))
 		})
 		if err != nil {
 			return err
 		}
 	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	delete(s.shelves, number)
+	return nil
 }
 
-// expired returns the first keys of the expiry bucket whose time has come.
-func expired(tx *bolt.Tx, now time.Time, limit int) (keys [][]byte) {
-	cursor, last := tx.Bucket(expiryBucket).Cursor(), timeKey(now)
-	for key, _ := cursor.First(); key != nil && len(keys) < limit && bytes.Compare(key[:timeSize], last) <= 0; key, _ = cursor.Next() {
-		keys = append(keys, bytes.Clone(key))
-	}
-	return keys
-}
-
-// forget takes a key out of the index, if it is there. A damaged record goes too.
-func forget(tx *bolt.Tx, key []byte) error {
-	ids, entries := tx.Bucket(idBucket), tx.Bucket(entryBucket)
-	place := ids.Get(key)
-	if place == nil {
-		return nil
-	}
-	if r, damaged := decodeRecord(entries.Get(place)); damaged == nil {
-		if err := tx.Bucket(expiryBucket).Delete(r.expiryKey()); err != nil {
-			return err
+// compress waits until a shelf's time is over, so that it takes nothing from a burst of loading.
+func (s *Store) compress(ctx context.Context, room func(bytes int64) error) (failures error) {
+	rules := s.rules()
+	for _, sh := range s.allShelves() {
+		if sh.Compressed || sh.spans(rules.now, rules.of(sh.Queue, sh.Retention)) {
+			continue
+		}
+		sh = s.closeShelf(sh)
+		files, err := os.ReadDir(s.shelfPath(sh.Number))
+		for i := 0; err == nil && i < len(files); i++ {
+			path := filepath.Join(s.shelfPath(sh.Number), files[i].Name())
+			if strings.HasSuffix(path, shrink.Suffix) || strings.HasSuffix(path, shrink.DraftSuffix) {
+				continue
+			}
+			err = shrink.Compress(s.vault, path, func(bytes int64) error { return errors.Join(ctx.Err(), room(bytes)) })
+			if fault.CodeOf(err) == fault.Damaged { // another try would end no better
+				failures, err = errors.Join(failures, err), nil
+			}
+		}
+		if sh.Compressed = true; err == nil {
+			err = s.saveShelf(sh, nil)
+		}
+		if fault.CodeOf(err) == fault.Full {
+			return failures // it is tried again when there is room
+		} else if err != nil {
+			return errors.Join(failures, fmt.Errorf("compress kept files: %w", err))
 		}
 	}
-	return errors.Join(entries.Delete(place), ids.Delete(key))
+	return failures
 }

@@ -2,11 +2,7 @@ package archive
 
 import (
 	"bytes"
-	"crypto/sha256"
-	"fmt"
-	"hash"
 	"io"
-	"os"
 	"path"
 	"time"
 
@@ -47,9 +43,9 @@ func (s *Store) List(filter Filter) ([]Entry, error) {
 }
 
 func (s *Store) list(filter Filter) (records []*record, err error) {
-	now := s.now()
+	rules := s.rules()
 	consider := func(r *record) (more bool) {
-		if r != nil && r.Expires.After(now) && filter.allows(&r.Entry) {
+		if rules.show(r) && filter.allows(&r.Entry) {
 			records = append(records, r)
 		}
 		return filter.Limit <= 0 || len(records) < filter.Limit
@@ -58,7 +54,7 @@ func (s *Store) list(filter Filter) (records []*record, err error) {
 		if !filter.ID.IsZero() {
 			cursor, id := tx.Bucket(idBucket).Cursor(), appendID(nil, filter.ID)
 			for key, _ := cursor.Seek(id); bytes.HasPrefix(key, id); key, _ = cursor.Next() {
-				if r, err := find(tx, key); !consider(r) || err != nil {
+				if r, err := s.find(tx, key); !consider(r) || err != nil {
 					return err
 				}
 			}
@@ -67,7 +63,7 @@ func (s *Store) list(filter Filter) (records []*record, err error) {
 		cursor, oldest := tx.Bucket(entryBucket).Cursor(), timeKey(filter.Since)
 		place, value := newestBefore(cursor, filter.Until)
 		for ; place != nil && bytes.Compare(place, oldest) >= 0; place, value = cursor.Prev() {
-			if r, err := decodeRecord(value); !consider(r) || err != nil {
+			if r, err := s.unsealRecord(value); !consider(r) || err != nil {
 				return err
 			}
 		}
@@ -87,12 +83,12 @@ func newestBefore(cursor *bolt.Cursor, until time.Time) (place, value []byte) {
 }
 
 // find returns nil for a key that is not in the index.
-func find(tx *bolt.Tx, key []byte) (*record, error) {
+func (s *Store) find(tx *bolt.Tx, key []byte) (*record, error) {
 	place := tx.Bucket(idBucket).Get(key)
 	if place == nil {
 		return nil, nil
 	}
-	return decodeRecord(tx.Bucket(entryBucket).Get(place))
+	return s.unsealRecord(tx.Bucket(entryBucket).Get(place))
 }
 
 // Open returns a kept file and its body, or fault.NotFound. If the body does not match its
@@ -106,31 +102,8 @@ func (s *Store) Open(id message.ID) (Entry, io.ReadCloser, error) {
 		}
 	}
 	if len(records) == 0 {
-		return Entry{}, nil, fault.New(fault.NotFound, "no file %s is kept: it was not loaded, or its load's keep time has passed", id)
+		return Entry{}, nil, fault.New(fault.NotFound, "no file %s is kept: its queue keeps none, or it has passed the limits", id)
 	}
-	r := records[0]
-	f, err := os.Open(s.bodyPath(r))
-	if err != nil {
-		return Entry{}, nil, fmt.Errorf("open the kept file %s: %w", id, err)
-	}
-	section := io.NewSectionReader(f, max(r.offset, 0), r.Size)
-	return r.Entry, &checkedBody{Closer: f, entry: r.Entry, section: section, left: r.Size, sum: sha256.New()}, nil
-}
-
-type checkedBody struct {
-	io.Closer
-	entry   Entry
-	section io.Reader
-	left    int64
-	sum     hash.Hash
-}
-
-func (b *checkedBody) Read(p []byte) (int, error) {
-	n, err := b.section.Read(p)
-	b.sum.Write(p[:n])
-	b.left -= int64(n)
-	if (b.left == 0 || err == io.EOF) && message.Digest(b.sum.Sum(nil)) != b.entry.SHA256 {
-		return 0, fault.New(fault.Damaged, "the kept copy of %s does not match its checksum: check the disk, and take the file from its sender", b.entry.ID)
-	}
-	return n, err
+	body, err := s.openBody(records[0])
+	return records[0].Entry, body, err
 }

@@ -40,14 +40,22 @@ func FileOf(m *message.Message) message.File {
 // record is what the index holds for an entry.
 type record struct {
 	Entry
-	shelf  int64
-	offset int64 // in the shelf's pack, or unpacked
+	since     time.Time     // it is kept
+	retention time.Duration // that Keep was given
+	shelf     int64
+	offset    int64 // in the shelf's pack, or unpacked
 }
 
 // unpacked is the offset of a body that has a file of its own.
 const unpacked = -1
 
-const timeSize = 8
+const numberSize = 8
+
+// weight is what an entry counts for toward a limit of size: its body, and about its room in the index.
+func (r *record) weight() int64 {
+	const indexed = 256
+	return r.Size + int64(indexed+len(r.Name))
+}
 
 func appendID(key []byte, id message.ID) []byte {
 	return binary.BigEndian.AppendUint64(binary.BigEndian.AppendUint64(key, uint64(id.Node)), id.Seq)
@@ -58,16 +66,14 @@ func timeKey(t time.Time) []byte {
 }
 
 // keyOf names an entry. A message that reaches several queues has one for each.
-func keyOf(id message.ID, queue string) []byte { return append(appendID(nil, id), queue...) }
-
-func (r *record) idKey() []byte     { return keyOf(r.ID, r.Queue) }
-func (r *record) place() []byte     { return append(timeKey(r.Accepted), r.idKey()...) }
-func (r *record) expiryKey() []byte { return append(timeKey(r.Expires), r.idKey()...) }
+func keyOf(id message.ID, blindedQueue []byte) []byte {
+	return append(appendID(nil, id), blindedQueue...)
+}
 
 // encode writes where the body is, the message's envelope without it, and a checksum.
 func (r *record) encode() []byte {
 	out := make([]byte, 0, 256)
-	for _, number := range []int64{int64(r.ID.Node), int64(r.ID.Seq), r.Accepted.UnixMicro(), r.Expires.UnixMicro(), r.shelf, r.offset} {
+	for _, number := range []int64{int64(r.ID.Node), int64(r.ID.Seq), r.Accepted.UnixMicro(), r.since.UnixMicro(), int64(r.retention), r.shelf, r.offset} {
 		out = codec.AppendInt(out, number)
 	}
 	out = envelope.Append(codec.AppendBytes(out, r.Queue), &message.Message{
@@ -78,6 +84,14 @@ func (r *record) encode() []byte {
 
 var errDamagedIndex = fault.New(fault.Damaged, "the archive's index is damaged: restore it from a backup, or move the archive's folder away to start an empty one")
 
+func (s *Store) unsealRecord(sealed []byte) (*record, error) {
+	data, err := s.vault.Unseal(sealed)
+	if err != nil {
+		return nil, errDamagedIndex
+	}
+	return decodeRecord(data)
+}
+
 func decodeRecord(data []byte) (*record, error) {
 	end := len(data) - crc32.Size
 	if end < 0 || crc32.ChecksumIEEE(data[:end]) != binary.BigEndian.Uint32(data[end:]) {
@@ -86,7 +100,7 @@ func decodeRecord(data []byte) (*record, error) {
 	in := codec.NewReader(bytes.Clone(data[:end])) // properties point into it, and outlive the transaction
 	r := &record{}
 	r.ID = message.ID{Node: message.Incarnation(in.Int()), Seq: uint64(in.Int())}
-	r.Accepted, r.Expires = time.UnixMicro(in.Int()).UTC(), time.UnixMicro(in.Int()).UTC()
+	r.Accepted, r.since, r.retention = time.UnixMicro(in.Int()).UTC(), time.UnixMicro(in.Int()).UTC(), time.Duration(in.Int())
 	r.shelf, r.offset, r.Queue = in.Int(), in.Int(), in.Text()
 	var m message.Message
 	if envelope.Decode(in.Fixed(in.Len()), &m) != nil || in.Err() != nil || m.File == nil {

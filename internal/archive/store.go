@@ -1,50 +1,72 @@
-// Package archive keeps loaded files retrievable until they expire.
+// Package archive keeps loaded and delivered files retrievable, within limits of age and size.
 //
-// Bodies that expire at about the same time share a shelf: a folder, named for that time, with one
-// pack file for the small ones and a file for each large one. A body is synced before the index
-// names it, so a crash leaves at worst unnamed bytes, which go when their shelf is removed.
+// What one queue keeps at about the same time shares a shelf: a folder with one pack file for the
+// small bodies and a file for each large one. A body is synced before the index names it, so a
+// crash leaves at worst unnamed bytes. Shelves are compressed, copied out and removed whole.
 package archive
 
 import (
 	"errors"
 	"fmt"
 	"path/filepath"
-	"strconv"
 	"sync"
 	"time"
 
 	bolt "go.etcd.io/bbolt"
 
+	"dxp/internal/config"
 	"dxp/internal/disk"
+	"dxp/internal/vault"
 )
 
 const (
-	formatVersion = "1"
+	formatVersion = "2"
 	indexName     = "index.db"
 	packName      = "pack"
 )
 
 // The index's buckets. A key is an id and a queue. A place is an accepted time and a key,
-// so places sort by age.
+// so places sort by age. With a vault, queues are blinded, and records and shelves are sealed.
 var (
 	metaBucket    = []byte("meta")
 	entryBucket   = []byte("entries") // place -> record
 	idBucket      = []byte("ids")     // key -> place
-	expiryBucket  = []byte("expiry")  // expiry time and key -> nothing
+	shelfBucket   = []byte("shelves") // number -> shelf
+	memberBucket  = []byte("members") // a shelf's number and a key -> nothing
 	formatSetting = []byte("format")
 )
 
 // Store is an archive in one folder. It is safe for concurrent use.
 type Store struct {
-	dir   string
-	index *bolt.DB
-	now   func() time.Time
+	dir        string
+	index      *bolt.DB
+	now        func() time.Time
+	vault      *vault.Vault
+	retentions func() map[string]config.Retention
 
-	shelves sync.Mutex // held to make a shelf or to append to its pack
+	tidying sync.Mutex // held to compress or remove shelves
+
+	mu        sync.Mutex
+	shelves   map[int64]shelf // as the index has them
+	lastShelf int64
+	fillers   map[string]*filler // by queue
+	troubles  map[string]error   // likewise
+}
+
+// Option adjusts Open.
+type Option func(*Store)
+
+// WithVault encrypts bodies and names. An archive has a vault from its first day, or never.
+func WithVault(v *vault.Vault) Option { return func(s *Store) { s.vault = v } }
+
+// WithRetentions gives the queues' own retentions as they are at each moment. These take the place
+// of the time that Keep is given, also for what is kept already.
+func WithRetentions(current func() map[string]config.Retention) Option {
+	return func(s *Store) { s.retentions = current }
 }
 
 // Open opens the archive in dir, and creates it if there is none.
-func Open(dir string) (*Store, error) {
+func Open(dir string, with ...Option) (*Store, error) {
 	if err := disk.MakeDir(dir, 0o700); err != nil {
 		return nil, fmt.Errorf("create the archive: %w", err)
 	}
@@ -53,8 +75,17 @@ func Open(dir string) (*Store, error) {
 	if err != nil {
 		return nil, fmt.Errorf("open the archive in %s: %w", dir, err)
 	}
-	s := &Store{dir: dir, index: index, now: time.Now}
-	if err := s.checkFormat(); err != nil {
+	s := &Store{
+		dir: dir, index: index, now: time.Now, retentions: func() map[string]config.Retention { return nil },
+		shelves: map[int64]shelf{}, fillers: map[string]*filler{},
+	}
+	for _, option := range with {
+		option(s)
+	}
+	if err = s.checkFormat(); err == nil {
+		err = s.loadShelves()
+	}
+	if err != nil {
 		return nil, errors.Join(fmt.Errorf("open the archive in %s: %w", dir, err), index.Close())
 	}
 	return s, nil
@@ -73,10 +104,10 @@ func (s *Store) checkFormat() error {
 		return err
 	}
 	if version != "" {
-		return fmt.Errorf("it has format %s and this dxp reads format %s: run the release that wrote it", version, formatVersion)
+		return fmt.Errorf("it has format %s and this dxp reads format %s: run the release that wrote it, or move that folder away to start an empty one", version, formatVersion)
 	}
 	err = s.index.Update(func(tx *bolt.Tx) error {
-		for _, name := range [][]byte{metaBucket, entryBucket, idBucket, expiryBucket} {
+		for _, name := range [][]byte{metaBucket, entryBucket, idBucket, shelfBucket, memberBucket} {
 			if _, err := tx.CreateBucket(name); err != nil {
 				return err
 			}
@@ -89,20 +120,29 @@ func (s *Store) checkFormat() error {
 // Close closes the index. Bodies that are open stay readable.
 func (s *Store) Close() error { return s.index.Close() }
 
-// shelfFor returns the Unix time that names a shelf. It is after expires, by at most a sixteenth
-// of the retention, but no more than an hour and no less than a second.
-func shelfFor(expires time.Time, retention time.Duration) int64 {
-	step := int64(min(max(retention/16, time.Second), time.Hour) / time.Second)
-	return (expires.Unix()/step + 1) * step
+// rules are the retentions and the time at one moment.
+type rules struct {
+	now     time.Time
+	byQueue map[string]config.Retention
 }
 
-func (s *Store) shelfPath(shelf int64) string {
-	return filepath.Join(s.dir, strconv.FormatInt(shelf, 10))
-}
+func (s *Store) rules() rules { return rules{s.now(), s.retentions()} }
 
-func (s *Store) bodyPath(r *record) string {
-	if r.offset == unpacked {
-		return filepath.Join(s.shelfPath(r.shelf), r.ID.String())
+// of returns a queue's retention, or else the time that Keep was given.
+func (r rules) of(queue string, given time.Duration) config.Retention {
+	if own, has := r.byQueue[queue]; has {
+		return own
 	}
-	return filepath.Join(s.shelfPath(r.shelf), packName)
+	return config.Retention{Age: given}
+}
+
+// show gives a record its Expires, and says whether it is still kept. One that is due for an
+// archive folder is, until it is there.
+func (r rules) show(kept *record) bool {
+	if kept == nil {
+		return false
+	}
+	retention := r.of(kept.Queue, kept.retention)
+	kept.Expires = kept.since.Add(retention.Age)
+	return kept.Expires.After(r.now) || retention.Folder != ""
 }

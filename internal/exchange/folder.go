@@ -64,3 +64,11 @@ func (o *Options) markEncrypted() error {
 	}
 	return disk.WriteFile(filepath.Join(o.Dir, proofName), bytes.NewReader(o.Vault.Seal(nil)), 0o600)
 }
+
+// CheckOutside refuses a folder for copies that lies within the data folder.
+func (o *Options) CheckOutside(folder string) error {
+	if disk.Within(o.Dir, folder) {
+		return fault.New(fault.Invalid, "%s lies within the node's data folder: choose a place of its own", folder)
+	}
+	return nil
+}

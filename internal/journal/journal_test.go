@@ -242,7 +242,7 @@ func TestEngineRestartLosesAndDoublesNothing(t *testing.T) {
 
 func TestDeviceErrorStopsTheJournal(t *testing.T) {
 	j, _ := open(t, t.TempDir())
-	engineLog{log: j.log, trouble: j.engine.trouble}.Errorf("Critical write error: sync 1.blk: input/output error")
+	engineLog{log: j.Log, trouble: j.engine.trouble}.Errorf("Critical write error: sync 1.blk: input/output error")
 	if err := j.Err(); !strings.Contains(err.Error(), "input/output error") || j.Close() == nil {
 		t.Fatalf("stopped with %v", err)
 	}

@@ -34,12 +34,12 @@ type position struct {
 
 type record struct {
 	position
-	kind    kind
-	epoch   uint64
-	prevSum uint32
-	raw     []byte // header and payload, as stored
+	kind     kind
+	epoch    uint64
+	prevSum  uint32
+	raw      []byte // header and payload, as stored
 	encoding byte
-	plain []byte // the payload, if there is an encoding
+	plain    []byte // the payload, if there is an encoding
 }
 
 func newRecord(k kind, payload []byte) record {

@@ -31,7 +31,7 @@ type writer struct {
 	commits     uint64   // records confirmed, other than fences
 	inFlight    []*pending
 	group       []*pending // on disk, and waiting for the record that completes them
-	scratch []byte
+	scratch     []byte
 }
 
 // write runs until the journal is closed, fenced or broken. A failed write only stalls it:

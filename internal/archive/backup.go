@@ -1,0 +1,126 @@
+package archive
+
+import (
+	"bytes"
+	"encoding/binary"
+	"errors"
+	"io"
+
+	"dxp/fault"
+	"dxp/message"
+)
+
+// A restore writes this many bytes of small bodies and their records at once.
+const restoreBatch = 8 << 20
+
+// Backup gives add a part for each entry that was kept before the call and still is: its record's
+// length(4), the record, and the body. Restorer takes them back. It leaves out, and tells damaged
+// of, one for which add returns fault.Damaged.
+func (s *Store) Backup(add func(part io.Reader) error, damaged func(error)) error {
+	for _, sh := range s.allShelves() {
+		err := s.eachPage(sh.Number, func(page []*record) error {
+			rules, bodies := s.rules(), s.newBodies()
+			defer bodies.close()
+			for _, r := range page {
+				if !rules.show(r) {
+					continue
+				}
+				body, err := bodies.open(r)
+				if err == nil {
+					encoded := r.encode()
+					head := append(binary.BigEndian.AppendUint32(nil, uint32(len(encoded))), encoded...)
+					err = errors.Join(add(io.MultiReader(bytes.NewReader(head), body)), body.Close())
+				}
+				if fault.CodeOf(err) == fault.Damaged {
+					damaged(err)
+				} else if err != nil {
+					return err
+				}
+			}
+			return nil
+		})
+		if err != nil && !errors.Is(err, errRemoved) {
+			return err
+		}
+	}
+	return nil
+}
+
+// Restorer fills an empty archive, shelf for shelf. With a nil Store it only checks the parts.
+type Restorer struct {
+	Store *Store
+
+	source  int64 // the number that the shelf had
+	shelf   shelf
+	items   []Item
+	records []record
+	bytes   int64
+}
+
+// Add takes the next part. If reading it fails, Add leaves it out and returns that error.
+func (r *Restorer) Add(part io.Reader) error {
+	kept, err := readRecord(part)
+	if err != nil {
+		return err
+	}
+	body := checked(part, &kept.Entry)
+	if r.Store == nil {
+		_, err := io.Copy(io.Discard, body)
+		return err
+	}
+	large := kept.Size > message.MaxInline
+	if kept.shelf != r.source || large || r.bytes >= restoreBatch {
+		if err := r.Flush(); err != nil {
+			return err
+		}
+	}
+	if kept.shelf != r.source {
+		r.source, r.shelf = kept.shelf, r.Store.newShelf(kept.Queue, kept.retention, kept.since)
+	}
+	item := Item{Message: &message.Message{}, Open: func() (io.ReadSeekCloser, error) { return streamed{body}, nil }}
+	if large {
+		item.Message.Blob = &message.Blob{}
+	} else if item.Message.Body, err = io.ReadAll(body); err != nil {
+		return err
+	}
+	r.items, r.records, r.bytes = append(r.items, item), append(r.records, *kept), r.bytes+kept.weight()
+	if large {
+		return r.Flush()
+	}
+	return nil
+}
+
+// Flush writes what Add has gathered.
+func (r *Restorer) Flush() error {
+	if len(r.items) == 0 {
+		return nil
+	}
+	err := r.Store.put(r.shelf, r.items, r.records)
+	if r.items, r.records, r.bytes = nil, nil, 0; err == nil {
+		r.shelf = r.Store.shelf(r.shelf.Number)
+	}
+	return err
+}
+
+func readRecord(part io.Reader) (*record, error) {
+	const maxRecord = 4 * message.MaxHeader
+	var length uint32
+	if err := binary.Read(part, binary.BigEndian, &length); err != nil {
+		return nil, err
+	}
+	encoded := make([]byte, min(length, maxRecord))
+	if _, err := io.ReadFull(part, encoded); err != nil {
+		return nil, err
+	}
+	r, err := decodeRecord(encoded)
+	if err != nil {
+		return nil, fault.New(fault.Damaged, "the backup is damaged: the description of a kept file is unreadable")
+	}
+	return r, nil
+}
+
+// streamed is a body that is read once, from its start.
+type streamed struct{ io.Reader }
+
+func (streamed) Seek(int64, int) (int64, error) { return 0, errors.ErrUnsupported }
+func (streamed) Close() error                   { return nil }
