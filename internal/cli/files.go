@@ -12,7 +12,7 @@ import (
 )
 
 func newFilesCommand() *cobra.Command {
-	return group("files", "List and fetch loaded files, which are kept for a time", "  dxp files list --name 54511.csv",
+	return group("files", "List and fetch the files that are kept after loading or delivery", "  dxp files list --name 54511.csv",
 		newFilesListCommand(), newFilesGetCommand())
 }
 
@@ -30,7 +30,7 @@ func newFilesListCommand() *cobra.Command {
 	var since time.Duration
 	cmd := &cobra.Command{
 		Use:     "list",
-		Short:   "List loaded files, newest first",
+		Short:   "List kept files, newest first",
 		Example: "  dxp files list --sender station-54511 --since 24h",
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
@@ -55,7 +55,7 @@ func newFilesListCommand() *cobra.Command {
 				if filter.GetLimit() > 0 && list.rows == int(filter.GetLimit()) {
 					defer cmd.PrintErrln("There may be more: raise --limit.")
 				}
-				return list.finish(cmd, "No loaded file is kept that fits.")
+				return list.finish(cmd, "No file is kept that fits.")
 			})
 		},
 	}
@@ -73,7 +73,7 @@ func newFilesGetCommand() *cobra.Command {
 	var conn connection
 	cmd := &cobra.Command{
 		Use:     "get ID-OR-NAME",
-		Short:   "Print a loaded file; by name, the newest",
+		Short:   "Print a kept file; by name, the newest",
 		Example: "  dxp files get 54511.csv > original.csv",
 		Args:    cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
@@ -87,7 +87,7 @@ func newFilesGetCommand() *cobra.Command {
 					}
 				}
 				if id == "" {
-					return fmt.Errorf("no loaded file called %s is kept: 'dxp files list' shows those that are", plain(args[0]))
+					return fmt.Errorf("no file called %s is kept: 'dxp files list' shows those that are", plain(args[0]))
 				}
 				stream, err := admin.GetFile(cmd.Context(), &pb.GetFileRequest{Id: id})
 				return each(stream, err, func(chunk *pb.Chunk) error {

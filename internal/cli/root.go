@@ -51,8 +51,10 @@ func newRoot() *cobra.Command {
 	root.AddCommand(
 		newAgentCommand(),
 		newApplyCommand(),
+		newBackupCommand(),
 		newBenchCommand(),
 		newConvertCommand(),
+		newDataKeyCommand(),
 		newDeadCommand(),
 		newExportCommand(),
 		newFilesCommand(),
@@ -66,6 +68,7 @@ func newRoot() *cobra.Command {
 		newRejectsCommand(),
 		newRequestCommand(),
 		newRespondCommand(),
+		newRestoreCommand(),
 		newSendCommand(),
 		newServeCommand(),
 		newStatusCommand(),

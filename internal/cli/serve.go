@@ -14,7 +14,7 @@ import (
 
 func newServeCommand() *cobra.Command {
 	var options node.Options
-	var apply string
+	var apply, dataKey string
 	cmd := &cobra.Command{
 		Use:   "serve",
 		Short: "Run a node",
@@ -33,6 +33,10 @@ in its data folder. Each flag can also be a variable: --data is DXP_DATA, and so
 				}
 				options.Apply = &source
 			}
+			var err error
+			if options.Vault, err = loadDataKey(dataKey, options.Dir); err != nil {
+				return err
+			}
 			options.Log = newLogger(cmd)
 			defer node.GovernMemory()()
 			n, err := node.Start(options)
@@ -50,6 +54,8 @@ in its data folder. Each flag can also be a variable: --data is DXP_DATA, and so
 	}
 	flags := cmd.Flags()
 	flags.StringVar(&options.Dir, "data", defaultData, "the data `DIR`")
+	flags.StringVar(&dataKey, "data-key", "", "the key `FILE` that encrypts the data folder; 'dxp data-key' makes one")
+	flags.BoolVar(&options.Compress, "compress", false, "compress the journal and waiting large bodies too")
 	flags.StringVar(&apply, "apply", "", "a configuration `FILE` to apply at the start")
 	flags.StringVar(&options.Listen, "listen", "127.0.0.1:8470", "the `ADDR` for HTTP and RPC")
 	flags.StringVar(&options.Advertise, "advertise", "", "the `HOST` name in profiles, certificates and passive FTP")

@@ -47,6 +47,7 @@ func newStatusCommand() *cobra.Command {
 func readStatus(response *pb.StatusResponse) (overview.Report, error) {
 	// The wire does not tell an empty list from none, and JSON should show [].
 	report := overview.Report{
+		Kept: []overview.Kept{}, Backups: []overview.Backup{},
 		Queues: []overview.Queue{}, Topics: []overview.Topic{}, Types: []overview.RequestType{},
 		Loads: []overview.Load{}, Bridges: []overview.Bridge{}, Adapters: []overview.Adapter{},
 	}
@@ -94,6 +95,13 @@ func printStatus(cmd *cobra.Command, list *listing, status overview.Report) erro
 	for _, a := range status.Adapters {
 		adapters = append(adapters, []any{a.Name, a.Kind, a.Done, a.Refused, a.InDoubt, a.Retried, withCause(a.State, a.Error)})
 	}
+	var kept, backups [][]any
+	for _, k := range status.Kept {
+		kept = append(kept, []any{k.Queue, showSize(k.Bytes), cmp.Or(k.Error, "-")})
+	}
+	for _, b := range status.Backups {
+		backups = append(backups, []any{b.Name, b.Path, b.Copies, cmp.Or(b.Last, "-"), cmp.Or(b.Next, "-"), cmp.Or(b.Error, "-")})
+	}
 
 	var err error
 	gap := ""
@@ -115,6 +123,8 @@ func printStatus(cmd *cobra.Command, list *listing, status overview.Report) erro
 	table(loads, "LOAD", "QUEUE", "TABLE", "FILES", "ROWS", "REJECTS", "STATE")
 	table(bridges, "BRIDGE", "DIRECTION", "LOCAL", "REMOTE", "MOVED", "REFUSED", "STATE")
 	table(adapters, "ADAPTER", "KIND", "DONE", "REFUSED", "IN DOUBT", "RETRIED", "STATE")
+	table(kept, "KEPT BY", "SIZE", "TROUBLE")
+	table(backups, "BACKUP", "FOLDER", "COPIES", "LAST", "NEXT", "TROUBLE")
 	if gap == "" {
 		cmd.PrintErrln("There are no queues yet: declare one and run 'dxp apply FILE'.")
 	}

@@ -16,6 +16,7 @@ import (
 	"dxp/client"
 	"dxp/internal/adapter"
 	"dxp/internal/archive"
+	"dxp/internal/backup"
 	"dxp/internal/bridge"
 	"dxp/internal/config"
 	"dxp/internal/disk"
@@ -59,6 +60,8 @@ type Node struct {
 	Addresses map[string]string
 	Bridges   *bridge.Manager
 	Adapters  *adapter.Manager
+	Backup    *backup.Source
+	Backups   *backup.Scheduler
 	Files     *filetree.Tree
 
 	log   *slog.Logger
@@ -109,12 +112,16 @@ func (n *Node) start(options Options) error {
 		return fmt.Errorf("write the administrator's profile: %w", err)
 	}
 
-	kept, err := archive.Open(filepath.Join(options.Dir, "kept"))
+	kept, err := archive.OpenFor(x)
 	if err != nil {
 		return err
 	}
 	n.stops = append(n.stops, kept.Close)
 	if err := n.openFiles(); err != nil {
+		return err
+	}
+	folders := &watcher{exchange: x, log: n.log}
+	if err := n.startStorage(kept, folders); err != nil {
 		return err
 	}
 	routes := n.routes()
@@ -127,8 +134,8 @@ func (n *Node) start(options Options) error {
 	n.Bridges = bridge.Start(x, n.log)
 	n.Adapters = adapter.Start(x, options.Commands, n.log)
 
-	parts := overview.Parts{Exchange: x, Loads: loads, Bridges: n.Bridges, Adapters: n.Adapters}
-	rpcServer := rpc.NewServer(x, x.Login, &rpc.Admin{Parts: parts, Kept: kept, Reach: reach})
+	parts := overview.Parts{Exchange: x, Archive: kept, Backups: n.Backups, Loads: loads, Bridges: n.Bridges, Adapters: n.Adapters}
+	rpcServer := rpc.NewServer(x, x.Login, &rpc.Admin{Parts: parts, Backup: n.Backup, Kept: kept, Reach: reach})
 	restServer := &rest.Server{Parts: parts, Kept: kept, Reach: reach}
 	restServer.Mount(routes)
 	n.onStop(restServer.Stop)
@@ -144,7 +151,7 @@ func (n *Node) start(options Options) error {
 	n.onStop(n.Bridges.Stop)
 	n.onStop(n.Adapters.Stop)
 	n.onStop(door.close)
-	n.onStop(watchFolders(x, filepath.Join(options.Dir, "folders"), n.log))
+	n.onStop(folders.start())
 	return nil
 }
 

@@ -3,6 +3,8 @@ package overview
 
 import (
 	"dxp/internal/adapter"
+	"dxp/internal/archive"
+	"dxp/internal/backup"
 	"dxp/internal/bridge"
 	"dxp/internal/exchange"
 	"dxp/internal/load"
@@ -14,6 +16,8 @@ type Parts struct {
 	Loads    *load.Manager
 	Bridges  *bridge.Manager
 	Adapters *adapter.Manager
+	Archive  *archive.Store
+	Backups  *backup.Scheduler
 }
 
 // Report is the state of a node at one moment.
@@ -28,6 +32,8 @@ type Report struct {
 	Loads        []Load        `json:"loads"`
 	Bridges      []Bridge      `json:"bridges"`
 	Adapters     []Adapter     `json:"adapters" doc:"And the polls"`
+	Kept         []Kept        `json:"kept"`
+	Backups      []Backup      `json:"backups"`
 }
 
 // Queue describes a queue or a subscription.
@@ -111,7 +117,9 @@ func (n Parts) Report(session *exchange.Session) (Report, error) {
 	if session.RequireAdmin() == nil {
 		loads, bridges, adapters = n.Loads.Status(), n.Bridges.Status(), n.Adapters.Status()
 	}
+	kept, backups := n.storage(session)
 	return Report{
+		Kept: kept, Backups: backups,
 		Node: n.Exchange.Incarnation().String(), JournalBytes: core.JournalBytes, FreeBytes: core.FreeBytes, DiskFull: core.DiskFull,
 		Queues: each(core.Queues, func(q *exchange.QueueStatus) Queue {
 			return Queue{

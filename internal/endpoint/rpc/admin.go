@@ -6,6 +6,7 @@ import (
 
 	"dxp/client"
 	"dxp/internal/archive"
+	"dxp/internal/backup"
 	"dxp/internal/config"
 	"dxp/internal/exchange"
 	"dxp/internal/overview"
@@ -18,7 +19,8 @@ import (
 type Admin struct {
 	pb.UnimplementedAdminServer
 	overview.Parts
-	Kept *archive.Store
+	Kept   *archive.Store
+	Backup *backup.Source
 	// Reach is a profile without a name and a secret.
 	Reach client.Profile
 }

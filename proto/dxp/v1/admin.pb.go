@@ -71,6 +71,8 @@ type StatusResponse struct {
 	Bridges       []*BridgeStatus  `protobuf:"bytes,8,rep,name=bridges,proto3" json:"bridges,omitempty"`
 	Types         []*TypeStatus    `protobuf:"bytes,9,rep,name=types,proto3" json:"types,omitempty"`
 	Adapters      []*AdapterStatus `protobuf:"bytes,10,rep,name=adapters,proto3" json:"adapters,omitempty"`
+	Kept          []*KeptStatus    `protobuf:"bytes,11,rep,name=kept,proto3" json:"kept,omitempty"`
+	Backups       []*BackupStatus  `protobuf:"bytes,12,rep,name=backups,proto3" json:"backups,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -171,6 +173,20 @@ func (x *StatusResponse) GetTypes() []*TypeStatus {
 func (x *StatusResponse) GetAdapters() []*AdapterStatus {
 	if x != nil {
 		return x.Adapters
+	}
+	return nil
+}
+
+func (x *StatusResponse) GetKept() []*KeptStatus {
+	if x != nil {
+		return x.Kept
+	}
+	return nil
+}
+
+func (x *StatusResponse) GetBackups() []*BackupStatus {
+	if x != nil {
+		return x.Backups
 	}
 	return nil
 }
@@ -1935,8 +1951,8 @@ var File_dxp_v1_admin_proto protoreflect.FileDescriptor
 
 const file_dxp_v1_admin_proto_rawDesc = "" +
 	"\n" +
-	"\x12dxp/v1/admin.proto\x12\x06dxp.v1\x1a\x15dxp/v1/exchange.proto\"\x0f\n" +
-	"\rStatusRequest\"\x96\x03\n" +
+	"\x12dxp/v1/admin.proto\x12\x06dxp.v1\x1a\x13dxp/v1/backup.proto\x1a\x15dxp/v1/exchange.proto\"\x0f\n" +
+	"\rStatusRequest\"\xee\x03\n" +
 	"\x0eStatusResponse\x12+\n" +
 	"\x06queues\x18\x01 \x03(\v2\x13.dxp.v1.QueueStatusR\x06queues\x12(\n" +
 	"\x05loads\x18\x02 \x03(\v2\x12.dxp.v1.LoadStatusR\x05loads\x12#\n" +
@@ -1949,7 +1965,9 @@ const file_dxp_v1_admin_proto_rawDesc = "" +
 	"\abridges\x18\b \x03(\v2\x14.dxp.v1.BridgeStatusR\abridges\x12(\n" +
 	"\x05types\x18\t \x03(\v2\x12.dxp.v1.TypeStatusR\x05types\x121\n" +
 	"\badapters\x18\n" +
-	" \x03(\v2\x15.dxp.v1.AdapterStatusR\badapters\"\xfa\x02\n" +
+	" \x03(\v2\x15.dxp.v1.AdapterStatusR\badapters\x12&\n" +
+	"\x04kept\x18\v \x03(\v2\x12.dxp.v1.KeptStatusR\x04kept\x12.\n" +
+	"\abackups\x18\f \x03(\v2\x14.dxp.v1.BackupStatusR\abackups\"\xfa\x02\n" +
 	"\vQueueStatus\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x14\n" +
 	"\x05ready\x18\x02 \x01(\x03R\x05ready\x12\x12\n" +
@@ -2145,10 +2163,12 @@ var file_dxp_v1_admin_proto_goTypes = []any{
 	(*GetFileRequest)(nil),    // 24: dxp.v1.GetFileRequest
 	(*RejectFilter)(nil),      // 25: dxp.v1.RejectFilter
 	(*RejectedRow)(nil),       // 26: dxp.v1.RejectedRow
-	(*Message)(nil),           // 27: dxp.v1.Message
-	(*Time)(nil),              // 28: dxp.v1.Time
-	(*Done)(nil),              // 29: dxp.v1.Done
-	(*Chunk)(nil),             // 30: dxp.v1.Chunk
+	(*KeptStatus)(nil),        // 27: dxp.v1.KeptStatus
+	(*BackupStatus)(nil),      // 28: dxp.v1.BackupStatus
+	(*Message)(nil),           // 29: dxp.v1.Message
+	(*Time)(nil),              // 30: dxp.v1.Time
+	(*Done)(nil),              // 31: dxp.v1.Done
+	(*Chunk)(nil),             // 32: dxp.v1.Chunk
 }
 var file_dxp_v1_admin_proto_depIdxs = []int32{
 	2,  // 0: dxp.v1.StatusResponse.queues:type_name -> dxp.v1.QueueStatus
@@ -2157,46 +2177,48 @@ var file_dxp_v1_admin_proto_depIdxs = []int32{
 	7,  // 3: dxp.v1.StatusResponse.bridges:type_name -> dxp.v1.BridgeStatus
 	4,  // 4: dxp.v1.StatusResponse.types:type_name -> dxp.v1.TypeStatus
 	6,  // 5: dxp.v1.StatusResponse.adapters:type_name -> dxp.v1.AdapterStatus
-	10, // 6: dxp.v1.ApplyResponse.changes:type_name -> dxp.v1.Change
-	27, // 7: dxp.v1.DeadLetter.message:type_name -> dxp.v1.Message
-	28, // 8: dxp.v1.DeadLetter.at:type_name -> dxp.v1.Time
-	28, // 9: dxp.v1.FileFilter.since:type_name -> dxp.v1.Time
-	28, // 10: dxp.v1.FileFilter.until:type_name -> dxp.v1.Time
-	27, // 11: dxp.v1.KeptFile.message:type_name -> dxp.v1.Message
-	28, // 12: dxp.v1.KeptFile.expires:type_name -> dxp.v1.Time
-	0,  // 13: dxp.v1.Admin.Status:input_type -> dxp.v1.StatusRequest
-	8,  // 14: dxp.v1.Admin.Apply:input_type -> dxp.v1.ApplyRequest
-	11, // 15: dxp.v1.Admin.Export:input_type -> dxp.v1.ExportRequest
-	13, // 16: dxp.v1.Admin.NewProfile:input_type -> dxp.v1.NewProfileRequest
-	13, // 17: dxp.v1.Admin.NewCertificate:input_type -> dxp.v1.NewProfileRequest
-	16, // 18: dxp.v1.Admin.Pause:input_type -> dxp.v1.PauseRequest
-	17, // 19: dxp.v1.Admin.Purge:input_type -> dxp.v1.PurgeRequest
-	18, // 20: dxp.v1.Admin.Move:input_type -> dxp.v1.MoveRequest
-	19, // 21: dxp.v1.Admin.ListDead:input_type -> dxp.v1.DeadFilter
-	19, // 22: dxp.v1.Admin.RetryDead:input_type -> dxp.v1.DeadFilter
-	19, // 23: dxp.v1.Admin.DropDead:input_type -> dxp.v1.DeadFilter
-	22, // 24: dxp.v1.Admin.ListFiles:input_type -> dxp.v1.FileFilter
-	24, // 25: dxp.v1.Admin.GetFile:input_type -> dxp.v1.GetFileRequest
-	25, // 26: dxp.v1.Admin.ListRejects:input_type -> dxp.v1.RejectFilter
-	1,  // 27: dxp.v1.Admin.Status:output_type -> dxp.v1.StatusResponse
-	9,  // 28: dxp.v1.Admin.Apply:output_type -> dxp.v1.ApplyResponse
-	12, // 29: dxp.v1.Admin.Export:output_type -> dxp.v1.ExportResponse
-	14, // 30: dxp.v1.Admin.NewProfile:output_type -> dxp.v1.Profile
-	15, // 31: dxp.v1.Admin.NewCertificate:output_type -> dxp.v1.Certificate
-	29, // 32: dxp.v1.Admin.Pause:output_type -> dxp.v1.Done
-	21, // 33: dxp.v1.Admin.Purge:output_type -> dxp.v1.Count
-	21, // 34: dxp.v1.Admin.Move:output_type -> dxp.v1.Count
-	20, // 35: dxp.v1.Admin.ListDead:output_type -> dxp.v1.DeadLetter
-	21, // 36: dxp.v1.Admin.RetryDead:output_type -> dxp.v1.Count
-	21, // 37: dxp.v1.Admin.DropDead:output_type -> dxp.v1.Count
-	23, // 38: dxp.v1.Admin.ListFiles:output_type -> dxp.v1.KeptFile
-	30, // 39: dxp.v1.Admin.GetFile:output_type -> dxp.v1.Chunk
-	26, // 40: dxp.v1.Admin.ListRejects:output_type -> dxp.v1.RejectedRow
-	27, // [27:41] is the sub-list for method output_type
-	13, // [13:27] is the sub-list for method input_type
-	13, // [13:13] is the sub-list for extension type_name
-	13, // [13:13] is the sub-list for extension extendee
-	0,  // [0:13] is the sub-list for field type_name
+	27, // 6: dxp.v1.StatusResponse.kept:type_name -> dxp.v1.KeptStatus
+	28, // 7: dxp.v1.StatusResponse.backups:type_name -> dxp.v1.BackupStatus
+	10, // 8: dxp.v1.ApplyResponse.changes:type_name -> dxp.v1.Change
+	29, // 9: dxp.v1.DeadLetter.message:type_name -> dxp.v1.Message
+	30, // 10: dxp.v1.DeadLetter.at:type_name -> dxp.v1.Time
+	30, // 11: dxp.v1.FileFilter.since:type_name -> dxp.v1.Time
+	30, // 12: dxp.v1.FileFilter.until:type_name -> dxp.v1.Time
+	29, // 13: dxp.v1.KeptFile.message:type_name -> dxp.v1.Message
+	30, // 14: dxp.v1.KeptFile.expires:type_name -> dxp.v1.Time
+	0,  // 15: dxp.v1.Admin.Status:input_type -> dxp.v1.StatusRequest
+	8,  // 16: dxp.v1.Admin.Apply:input_type -> dxp.v1.ApplyRequest
+	11, // 17: dxp.v1.Admin.Export:input_type -> dxp.v1.ExportRequest
+	13, // 18: dxp.v1.Admin.NewProfile:input_type -> dxp.v1.NewProfileRequest
+	13, // 19: dxp.v1.Admin.NewCertificate:input_type -> dxp.v1.NewProfileRequest
+	16, // 20: dxp.v1.Admin.Pause:input_type -> dxp.v1.PauseRequest
+	17, // 21: dxp.v1.Admin.Purge:input_type -> dxp.v1.PurgeRequest
+	18, // 22: dxp.v1.Admin.Move:input_type -> dxp.v1.MoveRequest
+	19, // 23: dxp.v1.Admin.ListDead:input_type -> dxp.v1.DeadFilter
+	19, // 24: dxp.v1.Admin.RetryDead:input_type -> dxp.v1.DeadFilter
+	19, // 25: dxp.v1.Admin.DropDead:input_type -> dxp.v1.DeadFilter
+	22, // 26: dxp.v1.Admin.ListFiles:input_type -> dxp.v1.FileFilter
+	24, // 27: dxp.v1.Admin.GetFile:input_type -> dxp.v1.GetFileRequest
+	25, // 28: dxp.v1.Admin.ListRejects:input_type -> dxp.v1.RejectFilter
+	1,  // 29: dxp.v1.Admin.Status:output_type -> dxp.v1.StatusResponse
+	9,  // 30: dxp.v1.Admin.Apply:output_type -> dxp.v1.ApplyResponse
+	12, // 31: dxp.v1.Admin.Export:output_type -> dxp.v1.ExportResponse
+	14, // 32: dxp.v1.Admin.NewProfile:output_type -> dxp.v1.Profile
+	15, // 33: dxp.v1.Admin.NewCertificate:output_type -> dxp.v1.Certificate
+	31, // 34: dxp.v1.Admin.Pause:output_type -> dxp.v1.Done
+	21, // 35: dxp.v1.Admin.Purge:output_type -> dxp.v1.Count
+	21, // 36: dxp.v1.Admin.Move:output_type -> dxp.v1.Count
+	20, // 37: dxp.v1.Admin.ListDead:output_type -> dxp.v1.DeadLetter
+	21, // 38: dxp.v1.Admin.RetryDead:output_type -> dxp.v1.Count
+	21, // 39: dxp.v1.Admin.DropDead:output_type -> dxp.v1.Count
+	23, // 40: dxp.v1.Admin.ListFiles:output_type -> dxp.v1.KeptFile
+	32, // 41: dxp.v1.Admin.GetFile:output_type -> dxp.v1.Chunk
+	26, // 42: dxp.v1.Admin.ListRejects:output_type -> dxp.v1.RejectedRow
+	29, // [29:43] is the sub-list for method output_type
+	15, // [15:29] is the sub-list for method input_type
+	15, // [15:15] is the sub-list for extension type_name
+	15, // [15:15] is the sub-list for extension extendee
+	0,  // [0:15] is the sub-list for field type_name
 }
 
 func init() { file_dxp_v1_admin_proto_init() }
@@ -2204,6 +2226,7 @@ func file_dxp_v1_admin_proto_init() {
 	if File_dxp_v1_admin_proto != nil {
 		return
 	}
+	file_dxp_v1_backup_proto_init()
 	file_dxp_v1_exchange_proto_init()
 	type x struct{}
 	out := protoimpl.TypeBuilder{

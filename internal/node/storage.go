@@ -1,0 +1,64 @@
+package node
+
+import (
+	"context"
+	"log/slog"
+	"path/filepath"
+	"sync"
+
+	"dxp/internal/archive"
+	"dxp/internal/backup"
+	"dxp/internal/exchange"
+)
+
+// folderStates is where, in the data folder, the agents of watched folders keep their state.
+const folderStates = "folders"
+
+// watcher runs the node's watched folders, and can rest them while a backup copies their state.
+type watcher struct {
+	exchange *exchange.Exchange
+	log      *slog.Logger
+
+	mu   sync.Mutex
+	halt func() // nil unless it is running
+}
+
+func (w *watcher) launch() {
+	w.halt = watchFolders(w.exchange, filepath.Join(w.exchange.Dir, folderStates), w.log)
+}
+
+func (w *watcher) start() (stop func()) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.launch()
+	return func() {
+		w.mu.Lock()
+		defer w.mu.Unlock()
+		w.halt()
+		w.halt = nil
+	}
+}
+
+func (w *watcher) pause(f func() error) error {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.halt != nil {
+		w.halt()
+		defer w.launch()
+	}
+	return f()
+}
+
+// startStorage starts retention and the scheduled backups.
+func (n *Node) startStorage(kept *archive.Store, folders *watcher) error {
+	n.Backup = &backup.Source{Exchange: n.Exchange, Kept: kept, Log: n.log, Folders: []backup.Folder{
+		{Path: folderStates, Plain: true, Pause: folders.pause},
+	}}
+	if err := n.Backup.RemoveDrafts(); err != nil {
+		return err
+	}
+	n.onStop(background(func(ctx context.Context) { kept.Run(ctx, n.Exchange, n.log) }))
+	n.Backups = n.Backup.Schedule()
+	n.onStop(n.Backups.Stop)
+	return nil
+}
