@@ -99,6 +99,8 @@ fields:
 		return string(text) + tail
 	}
 	const object = `{"station":"%s","time":"%s","temp":%s,"dew":%s,"pressure":%s,"humidity":%s,"wind":%s,"rain":%s}`
+	const element = "<one><station>%s</station><time>%s</time><temp>%s</temp><dew>%s</dew><pressure>%s</pressure>" +
+		"<humidity>%s</humidity><wind>%s</wind><rain>%s</rain></one>"
 	spaced := written("", "%5s %19s %5s %5s %7s %3s %5s %5s", "")
 	pattern := `pattern: '^(?P<station>\S+) +(?P<time>\S+) +(?P<temp>\S+) +(?P<dew>\S+) +(?P<pressure>\S+) +(?P<humidity>\S+) +(?P<wind>\S+) +(?P<rain>\S+)$'`
 	for _, bb := range []struct{ name, format, text string }{
@@ -109,6 +111,8 @@ fields:
 		{"regex", "type: regex\n" + pattern + fields(), spaced},
 		{"jsonl", "type: jsonl" + fields(), written("", object, "")},
 		{"json", "type: json\nrecords: $[*]" + fields(), strings.TrimSuffix(written("[", object+",", ""), ",\n") + "]"},
+		{"xml", "type: xml\nrecords: /all/one" + fields(), written("<all>", element, "</all>")},
+		{"xlsx", "type: xlsx" + fields(), workbook(b, strings.Split(strings.ReplaceAll(strings.Join(lines, "\n"), ",", "|"), "\n")...)},
 		{"sender and ranges", fields("sender: 'station-(.*)'", "required: true", "min: -90, max: 60"), table},
 		{"filter and expression", "where: humidity >= 0" + fields("", "", "", "expr: temp * 1.8 + 32"), table},
 		{"unpivot", "extends: ghcn-daily", strings.Repeat("XX000000001202601TMAX"+strings.Repeat("  222  6", 20)+strings.Repeat("-9999   ", 11)+"\n", rows/20)},

@@ -49,8 +49,9 @@ type dialect struct {
 	gathers    bool // a row may take several lines
 	widths     []int
 
-	fixed                                 fixedLayout
-	preamble, ignore, pattern, begin, end *regexp.Regexp
+	fixed                        fixedLayout
+	pattern                      rowPattern
+	preamble, ignore, begin, end *regexp.Regexp
 }
 
 // Compile checks a format, which must not extend another: see Format.Extend. Its error is a *SettingError.
@@ -95,15 +96,19 @@ func (c *Converter) compilePatterns(f Format) (err *SettingError) {
 		into **regexp.Regexp
 	}{
 		{"preamble", f.Preamble, &c.preamble}, {"ignore", f.Ignore, &c.ignore},
-		{"pattern", f.Pattern, &c.pattern}, {"begin", f.Begin, &c.begin}, {"end", f.End, &c.end},
+		{"pattern", f.Pattern, &c.pattern.Regexp}, {"begin", f.Begin, &c.begin}, {"end", f.End, &c.end},
 	} {
 		if *p.into, err = compilePattern(p.key, p.text); err != nil {
 			return err
 		}
 	}
-	if c.shape == matched && (c.pattern == nil || c.pattern.NumSubexp() == 0) {
+	if c.shape != matched {
+		return nil
+	}
+	if c.pattern.Regexp == nil || c.pattern.NumSubexp() == 0 {
 		return badSetting("pattern", `give a regular expression with a group for each value, such as '^(?P<station>\w+) T=(?P<temp>\S+)$'`)
 	}
+	c.pattern = newRowPattern(c.pattern.Regexp)
 	return nil
 }
 

@@ -8,9 +8,11 @@ import (
 	"slices"
 	"strings"
 
+	"dxp/internal/convert/command"
 	"dxp/internal/convert/jsonrows"
 	"dxp/internal/convert/rows"
 	"dxp/internal/convert/unpack"
+	"dxp/internal/convert/xlsx"
 	"dxp/internal/convert/xmlrows"
 )
 
@@ -23,7 +25,9 @@ var kinds = map[string]kind{
 	"json":       readBy(jsonrows.JSON),
 	"jsonl":      byLine(jsonrows.Lines),
 	"xml":        readBy(xmlrows.XML),
-	"records":    readBy(xmlrows.Standard),
+	standardType: readBy(xmlrows.Standard),
+	"xlsx":       readBy(xlsx.Sheet),
+	"command":    readBy(command.Output),
 	"catalogue":  {shape: listed},
 }
 

@@ -8,6 +8,7 @@ import (
 	"errors"
 	"io"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -128,4 +129,71 @@ func TestEachMemberIsAFileOfItsOwn(t *testing.T) {
 		}
 		e.gives(t, "", got)
 	}
+}
+
+func TestTheStandardDocumentGivesTheRowsOfItsFile(t *testing.T) {
+	formats, err := parseFormats(`
+formats:
+  file:
+    decimal: ","
+    zone: Asia/Shanghai
+    fields:
+      id: {from: ID, sender: 'station-(.*)'}
+      hidden: {from: ID, hidden: true}
+      time: {type: time, layout: "%d.%m.%Y", min: 2000-01-01}
+      v: {type: decimal, scale: 0.1, missing: 0.15}
+  document: {extends: file, type: records}`)
+	if err != nil {
+		t.Fatal(err)
+	}
+	file, fileErr := convert.Compile(formats["file"])
+	document, documentErr := convert.Compile(formats["document"])
+	var written strings.Builder
+	out, writerErr := convert.NewWriter(&written, "xml", file.Columns())
+	if err := errors.Join(fileErr, documentErr, writerErr); err != nil {
+		t.Fatal(err)
+	}
+	in := file.Open(strings.NewReader("ID;time;v\n54511;2.1.2026;1,5\n54511;;\n"), sent)
+	defer in.Close()
+	batch, err := in.Next()
+	if err != nil {
+		t.Fatal(err)
+	}
+	if err := errors.Join(out.Write(batch.Records), out.Close()); err != nil {
+		t.Fatal(err)
+	}
+	read := func(from convert.Origin) result { return readSent(document, strings.NewReader(written.String()), from) }
+	example{want: rows("54511|2026-01-01T16:00:00Z|0.15", "54511|∅|∅")}.gives(t, "its own", read(sent))
+	example{want: rows("! may send only", "! may send only")}.gives(t, "another's", read(convert.Origin{Sender: "station-1"}))
+}
+
+// workbook returns an xlsx file of one sheet, whose cells are numbers or else text.
+func workbook(t testing.TB, sheetRows ...string) string {
+	const main, relations = "http://schemas.openxmlformats.org/spreadsheetml/2006/main", "http://schemas.openxmlformats.org/officeDocument/2006/relationships"
+	var sheet strings.Builder
+	for _, row := range sheetRows {
+		sheet.WriteString("<row>")
+		for cell := range strings.SplitSeq(row, "|") {
+			if _, err := strconv.ParseFloat(cell, 64); err == nil {
+				sheet.WriteString("<c><v>" + cell + "</v></c>")
+			} else {
+				sheet.WriteString(`<c t="inlineStr"><is><t>` + cell + "</t></is></c>")
+			}
+		}
+		sheet.WriteString("</row>")
+	}
+	related := func(kind, target string) string {
+		return `<Relationships><Relationship Id="a" Type="` + relations + "/" + kind + `" Target="` + target + `"/></Relationships>`
+	}
+	return pack(t, "zip", "[Content_Types].xml", "<Types/>", "_rels/.rels", related("officeDocument", "xl/workbook.xml"),
+		"xl/workbook.xml", `<workbook xmlns="`+main+`" xmlns:r="`+relations+`"><sheets><sheet name="S" r:id="a"/></sheets></workbook>`,
+		"xl/_rels/workbook.xml.rels", related("worksheet", "s.xml"),
+		"xl/s.xml", `<worksheet xmlns="`+main+`"><sheetData>`+sheet.String()+"</sheetData></worksheet>")
+}
+
+func TestASheetIsReadLikeAnyTable(t *testing.T) {
+	const format = "{type: xlsx, skip: 1, decimal: ',', fields: {site: {cell: B1}, day: {type: date, layout: serial}, v: {type: float}, note: {}}}"
+	book := workbook(t, `Site|A, "B"`, "", "DAY|v|note", "date|mm", "46023|1.5|x&#10;y|aside", "46024|2,5", "DAY|v|note", "46025|z", "Total|4")
+	want := rows("A, \"B\"|2026-01-01|1.5|x\ny", `A, "B"|2026-01-02|2.5|∅`, "! 8: v: ", "! 9: ")
+	check(t, sent, []example{{"sheet", format, book, want}, {"in a zip", format, pack(t, "zip", "a.xlsx", book), want}})
 }

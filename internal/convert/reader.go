@@ -202,8 +202,8 @@ func (r *Reader) fill() (err error) {
 }
 
 func (r *Reader) hasRoom() bool {
-	width := len(r.c.columns)
-	return (len(r.batch.Records)+len(r.batch.Rejects)+1)*width <= batchValues && len(r.lines.text)+len(r.work.made) < batchBytes
+	most := len(r.batch.Records) + len(r.batch.Rejects) + max(len(r.c.groups), len(r.header.others), 1)
+	return most*len(r.c.columns) <= batchValues && len(r.lines.text)+len(r.work.made) < batchBytes
 }
 
 // start gets the reader to where rows begin. It reports false if the input ends first.

@@ -106,7 +106,7 @@ func (r *Reader) splitAt(cells [][]byte, text []byte, separator byte) ([][]byte,
 	case fixed:
 		return r.c.fixed.split(cells[:0], text, &r.work)
 	case matched:
-		return splitMatched(cells[:0], text, r.c.pattern)
+		return splitMatched(cells[:0], text, &r.c.pattern, &r.work)
 	}
 	return split(cells[:0], text, separator, r.c.quote, &r.work)
 }
@@ -209,6 +209,8 @@ func (r *Reader) tryRow(text []byte) (good, typed bool) {
 // couldBeWidth is checkWidth for a time when the usual width may not be known yet.
 func (r *Reader) couldBeWidth(cells [][]byte) bool {
 	switch {
+	case r.c.shape == grid:
+		return len(cells) >= r.header.columns
 	case r.c.anyWidth:
 		return true
 	case r.widthKnown:

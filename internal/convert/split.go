@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
-	"regexp"
 	"slices"
 	"unicode"
 	"unicode/utf8"
@@ -142,13 +141,14 @@ func spaceAt(text []byte) int {
 var errNoMatch = errors.New("the row does not match `pattern`; lines that are not rows go in `ignore`")
 
 // splitMatched appends what each group of a regular expression matched.
-func splitMatched(cells [][]byte, text []byte, pattern *regexp.Regexp) ([][]byte, error) {
-	at := pattern.FindSubmatchIndex(text)
+func splitMatched(cells [][]byte, text []byte, pattern *rowPattern, w *workspace) ([][]byte, error) {
+	at := pattern.groups(w.starts, text)
 	if at == nil && len(trim(text)) > 0 {
 		return cells, errNoMatch
 	}
-	for i := 2; i < len(at); i += 2 {
+	for i := 0; i < len(at); i += 2 {
 		cells = append(cells, text[max(at[i], 0):max(at[i+1], 0)])
 	}
+	w.starts = at
 	return cells, nil
 }

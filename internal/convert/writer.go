@@ -15,12 +15,12 @@ import (
 type Writer struct {
 	out     *bufio.Writer
 	columns []Column
-	syntax  syntax
+	syntax  notation
 	begun   bool
 }
 
-// syntax is one written form of records.
-type syntax interface {
+// notation is one written form of records.
+type notation interface {
 	head(dst []byte, columns []Column) []byte
 	record(dst []byte, columns []Column, values []Value) []byte
 	tail() string

@@ -41,14 +41,18 @@ var tables = []Station{
 	{Format: "hobo", File: "hobo/U23-001_HOBOware.csv", Fields: [2]string{"temp", "humidity"}},
 	{Format: "isd-lite", File: "isd-lite/725300-2016.gz", Fields: [2]string{"temperature", "sea_level_pressure"}},
 	{Format: "jma", File: "jma/split-date.csv", Fields: [2]string{"temp", "snow_depth"}},
+	{Format: "ipma", File: "json/observations.json", Fields: [2]string{"temp", "pressure"}},
 	{Format: "weather-log", File: "jsonl/weather.jsonl", Fields: [2]string{"temp", "wind"}},
 	{Format: "knmi", File: "knmi/uurgeg_260_1991-2000.txt", Fields: [2]string{"temp", "precipitation"}},
 	{Format: "micaps-1", File: "micaps/PLOT_NATIONAL_1H_20230601000000.000", Fields: [2]string{"temperature", "sea_level_pressure"}},
 	{Format: "micaps-3", File: "micaps/TMP_MAX_ALL_20230601000000.000", Fields: [2]string{"value"}},
 	{Format: "ndbc", File: "ndbc/46097h201908qc.txt", Fields: [2]string{"wave_height", "wind_direction"}},
 	{Format: "noaa-lcd", File: "noaa-lcd/3876540.csv", Fields: [2]string{"temp", "precipitation"}, Key: "station, time, report_type"},
+	{Format: "nws-current", File: "nws-current-obs/current_KBAF.xml", Fields: [2]string{"temp", "pressure"}},
+	{Format: "swob", File: "swob-ml/2020-07-14-0418-CAVA-AUTO-minute-swob.xml", Fields: [2]string{"temp", "precipitation"}},
 	{Format: "toa5-joyce", File: "toa5/20250127_JOYCE_WST_01m.dat", Fields: [2]string{"temp", "pressure"}},
 	{Format: "toa5-namitambo", File: "toa5/WIGOS_0-454-2-AWSNAMITAMBO_2021-07-07.csv", Fields: [2]string{"temp", "pressure_change"}},
+	{Format: "wageningen", File: "xlsx/nl1.xlsx", Fields: [2]string{"max_temp", "radiation"}, Time: "date"},
 }
 
 // Facts returns the facts of every file by its name, given the way to the module's root.

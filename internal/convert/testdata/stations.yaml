@@ -93,3 +93,48 @@ formats:
       valid: {from: localTime, type: time, zone_from: timezone}
       temp: {from: temperatureC, type: float}
       wind: {from: windKph, type: float}
+
+  # Instituto Português do Mar e da Atmosfera: times and stations are only keys.
+  ipma:
+    type: json
+    records: "*.*"
+    missing: -99
+    fields:
+      station: {from: $2}
+      time: {from: $1, type: time, zone: UTC}
+      temp: {from: temperatura, type: float}
+      pressure: {from: pressao, type: float}
+
+  # US National Weather Service: the root element is the one record.
+  nws-current:
+    type: xml
+    records: /current_observation
+    fields:
+      station: {from: station_id}
+      time: {from: observation_time_rfc822, type: time, layout: "%a, %d %b %Y %T %z"}
+      temp: {from: temp_c, type: float}
+      pressure: {from: pressure_mb, type: float}
+
+  # Environment and Climate Change Canada, SWOB-ML: an attribute tells the values apart.
+  swob:
+    type: xml
+    records: //om:Observation
+    namespaces: {om: "http://www.opengis.net/om/1.0", gml: "http://www.opengis.net/gml"}
+    missing: MSNG
+    fields:
+      station: {from: './/element[@name="msc_id"]/@value'}
+      time: {from: "om:samplingTime//gml:timePosition", type: time}
+      temp: {from: './/elements/element[@name="air_temp"]/@value', type: float}
+      precipitation: {from: './/elements/element[@name="pcpn_amt_pst1hr"]/@value', type: float}
+
+  # Wageningen University: a workbook that describes the site above its table.
+  wageningen:
+    type: xlsx
+    sheet: ObservedWeather
+    skip: 1
+    missing: -999
+    fields:
+      station: {cell: B3}
+      date: {from: DAY, type: date, layout: serial}
+      max_temp: {from: TMAX, type: float}
+      radiation: {from: IRRAD, type: float}
