@@ -21,7 +21,7 @@ const (
 	Unavailable     Code = "unavailable"     // the node is stopping or out of reach
 	Damaged         Code = "damaged"         // bytes do not match their checksum
 	Timeout         Code = "timeout"         // a call has had no reply in time
-	Refused         Code = "refused"         // a call is on the invalid channel: nobody receives it, or its receiver refused it
+	Refused         Code = "refused"         // nobody receives a call, its receiver refused it, or a link to its receiver is down
 	Internal        Code = "internal"        // anything else
 )
 

@@ -2,6 +2,7 @@
 package message
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"time"
 )
@@ -48,6 +49,10 @@ type Message struct {
 	Accepted time.Time
 	// Destination is the queue or topic that it was sent to.
 	Destination string
+	// Node is set on a message that has come from another node, to the one that first accepted it.
+	// ID and Accepted are still that node's, and TTL is what was left when it Arrived on this one.
+	Node    string
+	Arrived time.Time
 
 	// Priority is from 0 to MaxPriority, or nil for DefaultPriority.
 	Priority *int
@@ -89,6 +94,8 @@ type Message struct {
 	// Native is what else the sender's protocol needs to deliver the message exactly as it was
 	// sent. It is for a node's endpoints, and does not pass through the SDK.
 	Native []byte
+	// Transit is what nodes tell each other of its way. It does not pass through the SDK either.
+	Transit []byte
 }
 
 // Digest is a SHA-256 sum.
@@ -142,7 +149,7 @@ func (m *Message) Expires() time.Time {
 	if m.TTL == 0 {
 		return time.Time{}
 	}
-	return m.Accepted.Add(m.TTL)
+	return cmp.Or(m.Arrived, m.Accepted).Add(m.TTL)
 }
 
 // JMSPrefix and a message's ID make its JMSMessageID, if its sender gave it no MessageID.

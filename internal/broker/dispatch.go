@@ -8,6 +8,9 @@ const patience Time = 5e6
 
 // dispatch gives messages to the consumers in turn.
 func (b *Broker) dispatch(q *queue) {
+	if q.shut != "" {
+		b.buryReady(q)
+	}
 	var uncounted []uint64
 	for refusals := 0; refusals < q.turns.Len() && q.mayOffer(); {
 		c := q.turns.Front().Value.(*Consumer)

@@ -94,10 +94,14 @@ func (b *Broker) applyTransfer(r *codec.Reader) {
 		moved.state, moved.failures, moved.flags = ready, 0, moved.flags&(counted|watchFlags)
 		for _, other := range to {
 			if other.findLiveOrDead(moved.seq) == nil {
-				if b.hold(&moved, x); openUntil != 0 {
-					b.raise(other, &moved, note{kind: Open}, openUntil)
+				copied := moved
+				if other.transit {
+					copied.flags = copied.flags&counted | watchFailed
 				}
-				if linked := b.link(other, moved, x, nil); due != 0 {
+				if b.hold(&copied, x); openUntil != 0 && !other.transit {
+					b.raise(other, &copied, note{kind: Open}, openUntil)
+				}
+				if linked := b.link(other, copied, x, nil); due != 0 {
 					b.makeWait(other, linked, due)
 				}
 			}

@@ -11,22 +11,22 @@ import (
 
 // An operation is its code and then its fields. The codes are stored, so they never change.
 const (
-	opSend     = 1  // see AppendSend
-	opCount    = 2  // queue, sequences: these are being handed out
-	opUncount  = 3  // queue, sequences: these were counted, and then not handed out
-	opRemove   = 4  // queue, sequences: purged, or dropped from the dead letters
-	opFail     = 5  // queue, sequence, failures, flags, due time or 0
-	opBury     = 6  // queue, sequence, time, reason
-	opRevive   = 7  // queue, sequences: dead letters go back to their places
-	opPack     = 8  // see Pack
-	opSender   = 9  // see appendSender
-	opForget   = 10 // time: senders and keys that had expired by then
-	opSet      = 11 // key, value
-	opTransfer = 12 // queues to go to, and until when they owe a reply; queue, sequences
-	opDelete   = 13 // queue
-	opAck      = 14 // queue, sequences
-
-	opAckAndKeep = 32 // queue, sequences: see DeliveredPrefix
+	opSend       = 1  // see AppendSend
+	opCount      = 2  // queue, sequences: these are being handed out
+	opUncount    = 3  // queue, sequences: these were counted, and then not handed out
+	opRemove     = 4  // queue, sequences: purged, or dropped from the dead letters
+	opFail       = 5  // queue, sequence, failures, flags, due time or 0
+	opBury       = 6  // queue, sequence, time, reason
+	opRevive     = 7  // queue, sequences: dead letters go back to their places
+	opPack       = 8  // see Pack
+	opSender     = 9  // see appendSender
+	opForget     = 10 // time: senders and keys that had expired by then
+	opSet        = 11 // key, value
+	opTransfer   = 12 // queues to go to, and until when they owe a reply; queue, sequences
+	opDelete     = 13 // queue
+	opAck        = 14 // queue, sequences
+	opAckAndKeep = 15 // queue, sequences: see DeliveredPrefix
+	opDischarge  = 16 // queue, sequences: another node or queue has these
 )
 
 // These keep what is appended at once far below the size of a record.
@@ -86,6 +86,8 @@ func (b *Broker) Apply(record uint64, ops []byte, start, end int, stored func(St
 			b.applyToEach(&r, b.applyAck)
 		case opAckAndKeep:
 			b.applyToEach(&r, b.applyAckAndKeep)
+		case opDischarge:
+			b.applyToEach(&r, b.applyDischarge)
 		case opRevive:
 			b.applyToEach(&r, b.applyRevive)
 		case opFail:

@@ -226,7 +226,7 @@ func (b *Broker) applySend(r *codec.Reader, record uint64, end int, stored func(
 
 // accept adds the i-th message of a send, whose head is in b.head, to its queues.
 func (b *Broker) accept(targets []target, i int, e entry, blob uint64, head []byte, accepted Time, reason string, errand Errand) {
-	e.priority, e.flags = uint8(b.head.Priority), errand.Watch
+	e.priority = uint8(b.head.Priority)
 	x := extras{blob: blob, about: errand.About}
 	if b.head.TTL > 0 {
 		x.expires = accepted + Time(b.head.TTL.Microseconds())
@@ -236,8 +236,11 @@ func (b *Broker) accept(targets []target, i int, e entry, blob uint64, head []by
 	}
 	for _, t := range targets {
 		q := t.queue
+		if e.flags = errand.Watch; q.transit {
+			e.flags = watchFailed
+		}
 		b.hold(&e, x)
-		if errand.OpenFor != 0 && reason == "" {
+		if errand.OpenFor != 0 && reason == "" && !q.transit {
 			b.raise(q, &e, note{kind: errand.OpenAs}, accepted+errand.OpenFor)
 		}
 		linked := b.link(q, e, x, b.headToKeep(head))

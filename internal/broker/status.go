@@ -16,22 +16,26 @@ type QueueStatus struct {
 func (b *Broker) Status() []QueueStatus {
 	var all []QueueStatus
 	for _, q := range b.sortedQueues() {
-		status := QueueStatus{
-			Name:  q.name,
-			Ready: q.states[ready], Held: q.states[held] + q.states[leaving], Waiting: q.states[waiting], Dead: q.states[dead],
-			Bytes: q.bytes, Consumers: len(q.consumers), Paused: q.paused, Accepted: q.accepted, Acknowledged: q.acknowledged,
-		}
-		for p := range q.lanes {
-			for e := range q.lanes[p].from(0) {
-				if status.Oldest == 0 || AcceptedAt(e.seq) < status.Oldest {
-					status.Oldest = AcceptedAt(e.seq)
-				}
-				break
-			}
-		}
-		all = append(all, status)
+		all = append(all, q.status())
 	}
 	return all
+}
+
+func (q *queue) status() QueueStatus {
+	status := QueueStatus{
+		Name:  q.name,
+		Ready: q.states[ready], Held: q.states[held] + q.states[leaving], Waiting: q.states[waiting], Dead: q.states[dead],
+		Bytes: q.bytes, Consumers: len(q.consumers), Paused: q.paused, Accepted: q.accepted, Acknowledged: q.acknowledged,
+	}
+	for p := range q.lanes {
+		for e := range q.lanes[p].from(0) {
+			if status.Oldest == 0 || AcceptedAt(e.seq) < status.Oldest {
+				status.Oldest = AcceptedAt(e.seq)
+			}
+			break
+		}
+	}
+	return status
 }
 
 // Entries returns the size of the index.

@@ -24,6 +24,7 @@ const (
 type Adapter struct {
 	App   string        `yaml:"app"`
 	From  string        `yaml:"from"` // a type or a queue
+	Home  string        `yaml:"home"` // the gateway that answers the type; "" is the hub
 	Input mapper.Format `yaml:"input"`
 
 	HTTP    *HTTPCall    `yaml:"http"`
@@ -89,6 +90,7 @@ type Poll struct {
 	Key      []string `yaml:"key"`
 	Every    Duration `yaml:"every"`
 	To       string   `yaml:"to"`
+	Home     string   `yaml:"home"` // the gateway that polls; "" is the hub
 }
 
 // Address compiles the URL, with its variables filled in from this process's environment.

@@ -21,6 +21,7 @@ type Bridge struct {
 	To   string `yaml:"to"`   // a destination
 	From string `yaml:"from"` // a queue
 	Push string `yaml:"push"` // an address at the remote
+	Home string `yaml:"home"` // the gateway that pulls; "" is the hub
 }
 
 // Remote returns the URL with each ${VARIABLE} filled in from this process's environment.

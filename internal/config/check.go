@@ -26,6 +26,7 @@ func (d *Document) check(found *problems) {
 	checkSection(c, "topics", d.Topics, c.topic)
 	checkSection(c, "subscriptions", d.Subscriptions, c.subscription)
 	checkSection(c, "types", d.Types, c.requestType)
+	checkSection(c, "gateways", d.Gateways, c.gateway)
 	checkSection(c, "apps", d.Apps, c.app)
 	checkSection(c, "folders", d.Folders, c.folder)
 	checkSection(c, "databases", d.Databases, c.database)
@@ -34,6 +35,7 @@ func (d *Document) check(found *problems) {
 	checkSection(c, "bridges", d.Bridges, c.bridge)
 	checkSection(c, "adapters", d.Adapters, c.adapter)
 	checkSection(c, "polls", d.Polls, c.poll)
+	c.homes()
 	checkSection(c, "backups", d.Backups, c.backup)
 	c.noLoadTwice()
 }
@@ -85,6 +87,9 @@ func (c checker) app(at path, app App) {
 	c.files(at.to("files"), app)
 	if strings.EqualFold(at[1], Admin) {
 		c.at(at, "the name %s belongs to the built-in administrator: choose another", Admin)
+	}
+	for i, gateway := range app.Gateways {
+		reference(c, at.to("gateways").item(i), "gateway", gateway, c.doc.Gateways)
 	}
 	for list, patterns := range sorted(map[string][]string{"send": app.Send, "receive": app.Receive, "create": app.Create}) {
 		for i, pattern := range patterns {

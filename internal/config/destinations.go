@@ -21,6 +21,9 @@ const (
 
 // Queue holds a queue's settings as they were written.
 type Queue struct {
+	// Home is the gateway on which the queue lives; "" is the hub.
+	Home string `yaml:"home"`
+
 	MaxDeliveries *int     `yaml:"max_deliveries"`
 	Backoff       Duration `yaml:"backoff"`
 	MaxBackoff    Duration `yaml:"max_backoff"`
@@ -88,6 +91,7 @@ func (d *Document) AllReadable() map[string]Queue {
 
 func (c checker) queue(at path, q Queue) {
 	c.keeping(at, q.Keeping)
+	c.home(at.to("home"), q.Home)
 	if q.MaxBackoff != 0 && q.Backoff > q.MaxBackoff {
 		c.at(at.to("max_backoff"), "%v is less than backoff, which is %v", q.MaxBackoff, q.Backoff)
 	}
@@ -97,6 +101,7 @@ func (c checker) topic(at path, t Topic) {
 	if (message.Destination{Kind: message.Topic, Name: at[1]}).HasWildcard() {
 		c.at(at, "a topic's name cannot have a wildcard as a word: patterns are for subscriptions")
 	}
+	c.homeless(at, t.Queue, message.Topic)
 	c.queue(at, t.Queue)
 }
 

@@ -19,6 +19,7 @@ type Document struct {
 	Topics        map[string]Topic          `yaml:"topics"`
 	Subscriptions map[string]Subscription   `yaml:"subscriptions"`
 	Types         map[string]Type           `yaml:"types"`
+	Gateways      map[string]Gateway        `yaml:"gateways"`
 	Apps          map[string]App            `yaml:"apps"`
 	Folders       map[string]Folder         `yaml:"folders"`
 	Databases     map[string]string         `yaml:"databases"`
@@ -37,6 +38,8 @@ type App struct {
 	// Create lists the queues and topics that come to be when the app first uses them.
 	Create []string `yaml:"create"`
 	Files  Files    `yaml:"files"`
+	// Gateways admit the app, besides the hub. Its requests wait on the first until it takes them elsewhere.
+	Gateways []string `yaml:"gateways"`
 }
 
 // MayCreate reports whether the app is listed to create d.
@@ -89,4 +92,5 @@ type Folder struct {
 	Follow  []string  `yaml:"follow"`
 	Include []string  `yaml:"include"`
 	Exclude []string  `yaml:"exclude"`
+	Home    string    `yaml:"home"` // the gateway whose folder it is; "" is the hub
 }

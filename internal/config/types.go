@@ -106,5 +106,6 @@ func (c checker) requestType(at path, t Type) {
 	if _, err := t.CompileSchema(); err != nil {
 		c.at(at.to("schema"), "%v", err)
 	}
+	c.homeless(at, t.Queue, message.Type)
 	c.queue(at, t.Queue)
 }

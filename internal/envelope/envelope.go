@@ -10,7 +10,7 @@ import (
 
 // An envelope is the length of its head, the head, and the rest. The head has all that routing
 // and selectors read: a set of these flags, the kind, the sender, and the parts that the flags
-// announce, in their order. The id is not stored: the index that points at the envelope knows it.
+// announce, in their order. The id is stored only if another node gave it: the index knows the others.
 const (
 	hasPriority = 1 << iota
 	hasTTL
@@ -30,6 +30,9 @@ const (
 	hasContentType
 	hasNative
 	hasBlob
+	// The id is in the head, and the node's name after it.
+	hasOrigin
+	hasTransit
 )
 
 const lengthSize = 3
@@ -47,7 +50,7 @@ func flagsOf(m *message.Message) uint64 {
 		flag(m.Type != "", hasType) | flag(!m.Timestamp.IsZero(), hasTimestamp) | flag(m.GroupSequence != 0, hasGroupSequence) |
 		flag(m.File != nil, hasFile) | flag(len(m.Properties) > 0, hasProperties) | flag(m.NonPersistent, nonPersistent) |
 		flag(m.Destination != "", hasDestination) | flag(m.ReplyTo != "", hasReplyTo) | flag(m.ContentType != "", hasContentType) |
-		flag(len(m.Native) > 0, hasNative) | flag(m.Blob != nil, hasBlob)
+		flag(len(m.Native) > 0, hasNative) | flag(m.Blob != nil, hasBlob) | flag(m.Node != "", hasOrigin) | flag(len(m.Transit) > 0, hasTransit)
 }
 
 // Append appends the envelope of m, which has passed its Check.
@@ -58,6 +61,7 @@ func Append(b []byte, m *message.Message) []byte {
 	b[start-3], b[start-2], b[start-1] = byte(length), byte(length>>8), byte(length>>16)
 
 	b = appendSet(appendSet(appendSet(appendSet(b, m.Destination), m.ReplyTo), m.ContentType), m.Native)
+	b = appendSet(appendSet(b, m.Node), m.Transit)
 	if m.Blob != nil {
 		b = codec.AppendInt(codec.AppendUint(b, m.Blob.Number), m.Blob.Size)
 		b = append(b, m.Blob.SHA256[:]...)
@@ -81,6 +85,8 @@ func AppendHead(b []byte, m *message.Message) []byte {
 			b = codec.AppendInt(b, n)
 		}
 	}
+	number(hasOrigin, int64(m.ID.Node))
+	number(hasOrigin, int64(m.ID.Seq))
 	number(hasPriority, int64(m.Level()))
 	number(hasTTL, int64(m.TTL))
 	number(hasDelay, int64(m.Delay))
@@ -143,7 +149,10 @@ func Decode(raw []byte, m *message.Message) error {
 
 	r := codec.NewReader(rest)
 	m.Destination, m.ReplyTo, m.ContentType = string(h.part(&r, hasDestination)), string(h.part(&r, hasReplyTo)), string(h.part(&r, hasContentType))
-	m.Native = h.part(&r, hasNative)
+	m.Native, m.Node, m.Transit = h.part(&r, hasNative), string(h.part(&r, hasOrigin)), h.part(&r, hasTransit)
+	if h.flags&hasOrigin != 0 {
+		m.ID = h.Origin
+	}
 	switch {
 	case h.flags&hasBlob != 0:
 		m.Blob = &message.Blob{Number: r.Uint(), Size: r.Int()}

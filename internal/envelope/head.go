@@ -1,6 +1,7 @@
 package envelope
 
 import (
+	"cmp"
 	"time"
 
 	"dxp/internal/codec"
@@ -14,6 +15,7 @@ type Head struct {
 	ID         message.ID
 	Deliveries int // counting the one that is being considered
 
+	Origin     message.ID // zero unless another node gave the id
 	Priority   int
 	TTL, Delay time.Duration
 	Group      []byte
@@ -36,6 +38,7 @@ type fileHead struct {
 func (h *Head) Read(raw []byte) error {
 	r := codec.NewReader(raw)
 	h.flags, h.kind, h.sender = r.Uint(), message.Kind(r.Byte()), r.Bytes()
+	h.Origin = message.ID{Node: message.Incarnation(h.number(&r, hasOrigin)), Seq: uint64(h.number(&r, hasOrigin))}
 	if h.Priority = message.DefaultPriority; h.flags&hasPriority != 0 {
 		h.Priority = int(min(max(r.Int(), 0), message.MaxPriority))
 	}
@@ -81,7 +84,7 @@ func (h *Head) Field(name string) selector.Value {
 		return selector.Text(persistent)
 	case "JMSMessageID":
 		if h.messageID == nil {
-			return selector.Text([]byte(message.JMSPrefix + h.ID.String()))
+			return selector.Text([]byte(message.JMSPrefix + cmp.Or(h.Origin, h.ID).String()))
 		}
 		return text(h.messageID)
 	case "JMSTimestamp":

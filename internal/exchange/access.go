@@ -1,9 +1,11 @@
 package exchange
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
+	"reflect"
 	"slices"
 
 	"dxp/fault"
@@ -21,13 +23,15 @@ type access struct {
 	state   config.State
 	keys    map[string]auth.Keyring // by account
 	types   map[string]*requestType
-	changed chan struct{} // closed when the configuration is replaced
+	net     *network
+	local   *config.Document // with only this node's workers
+	changed chan struct{}    // closed when the configuration is replaced
 }
 
-// Config returns the live configuration, and a channel that is closed when it changes.
+// Config returns the live configuration without the workers of other nodes, and a channel that is closed when it changes.
 func (x *Exchange) Config() (*config.Document, <-chan struct{}) {
 	a := x.access.Load()
-	return a.state.Document(), a.changed
+	return a.local, a.changed
 }
 
 func (x *Exchange) loadAccess() error {
@@ -35,18 +39,25 @@ func (x *Exchange) loadAccess() error {
 	if err != nil {
 		return fmt.Errorf("read the stored configuration: %w", err)
 	}
-	x.install(state, make(chan struct{}))
-	return nil
+	at, err := x.loadPlace()
+	if err == nil {
+		x.install(state, at, make(chan struct{}))
+	}
+	return err
 }
 
 // install makes a stored configuration, and the stored keys, the live ones.
-func (x *Exchange) install(state config.State, changed chan struct{}) {
+func (x *Exchange) install(state config.State, at place, changed chan struct{}) {
 	doc := state.Document()
 	a := &access{state: state, keys: make(map[string]auth.Keyring, len(doc.Apps)+1), changed: changed}
-	if old := x.access.Load(); old != nil && old.changed == changed {
-		a.types = old.types
+	before := x.access.Load()
+	if before != nil && before.changed == changed {
+		a.types, a.local, a.net = before.types, before.local, before.net
 	} else {
-		a.types = requestTypes(doc)
+		a.types, a.local = requestTypes(doc), doc.RunBy(x.Name())
+	}
+	if a.net == nil || !reflect.DeepEqual(a.net.place, at) {
+		a.net = newNetwork(x.Name(), at, state, a.types)
 	}
 	x.lock()
 	defer x.unlock()
@@ -54,20 +65,27 @@ func (x *Exchange) install(state config.State, changed chan struct{}) {
 	for name := range doc.Apps {
 		a.keys[name] = x.broker.Setting(settingKeys + name)
 	}
-	if old := x.access.Swap(a); old != nil && old.changed != changed {
-		close(old.changed)
+	for name := range doc.Gateways {
+		a.keys[name] = x.broker.Setting(settingKeys + name)
+	}
+	if x.access.Store(a); before != nil && before.changed != changed {
+		close(before.changed)
 	}
 	for name, settings := range doc.AllReadable() {
 		x.configure(name, settings)
 	}
-	for _, t := range a.types {
-		for _, queue := range t.queues {
-			x.configure(queue, t.Queue)
+	for name, t := range a.types {
+		for _, app := range t.receivers {
+			x.configure(requestQueue(app, name), t.Queue)
 		}
 	}
-	x.declareSubscriptions(doc)
+	x.configureLinks(a.net)
+	x.declareSubscriptions(a.net)
 	for c := range x.consumers {
-		if err := c.session.check(c.from, mayReceive); err != nil {
+		if c.forwards {
+			continue
+		}
+		if err := cmp.Or(c.session.check(c.from, mayReceive), a.net.checkHere(c.from)); err != nil {
 			c.end(err, false)
 		}
 	}
@@ -81,7 +99,7 @@ type ApplyOptions struct {
 
 // Apply merges a configuration file into the live configuration, all of it or none.
 func (s *Session) Apply(_ context.Context, source config.Source, options ApplyOptions) ([]config.Change, error) {
-	if err := s.RequireAdmin(); err != nil {
+	if err := cmp.Or(s.RequireAdmin(), s.x.requireHub("configuration")); err != nil {
 		return nil, err
 	}
 	s.x.adminMu.Lock()
@@ -103,7 +121,7 @@ func (x *Exchange) apply(source config.Source, options ApplyOptions) ([]config.C
 	if err := x.checkNothingDropped(old.Document(), state.Document()); err != nil {
 		return nil, err
 	}
-	if err := x.checkFolders(state.Document()); err != nil {
+	if err := cmp.Or(x.checkNoLinkDropped(state.Document()), x.checkFolders(state.Document().RunBy(config.Hub))); err != nil {
 		return nil, err
 	}
 	stored, err := state.Marshal()
@@ -117,11 +135,21 @@ func (x *Exchange) apply(source config.Source, options ApplyOptions) ([]config.C
 		return changes, nil
 	}
 	// Once it is on its way to the disk it must be installed, whether or not the caller waits.
+	at := x.access.Load().net.placeAfter(state)
 	err = x.commit(context.Background(), func() {
 		for name := range old.Document().Apps {
 			if _, stays := state.Document().Apps[name]; !stays {
 				x.broker.Set(settingKeys+name, nil)
 			}
+		}
+		for name := range old.Document().Gateways {
+			if _, stays := state.Document().Gateways[name]; !stays {
+				x.broker.Set(settingKeys+name, nil)
+				x.broker.Set(settingDemand+name, nil)
+			}
+		}
+		if at.Former != nil {
+			x.broker.Set(settingPlace, at.marshal())
 		}
 		for name := range old.Document().AllReadable() {
 			if _, stays := state.Document().Readable(name); !stays {
@@ -134,7 +162,7 @@ func (x *Exchange) apply(source config.Source, options ApplyOptions) ([]config.C
 	if err != nil {
 		return nil, err
 	}
-	x.install(state, make(chan struct{}))
+	x.install(state, at, make(chan struct{}))
 	return changes, nil
 }
 
@@ -165,8 +193,7 @@ func (s *Session) Export() ([]byte, error) {
 	if err := s.RequireAdmin(); err != nil {
 		return nil, err
 	}
-	doc, _ := s.x.Config()
-	return doc.Export()
+	return s.x.access.Load().state.Document().Export()
 }
 
 // NewSecret gives an account another secret, which is shown only here. Its earlier ones stay
@@ -196,6 +223,9 @@ func (s *Session) addKey(name string, key auth.Key, revokeEarlier bool) error {
 		return err
 	}
 	x := s.x
+	if err := x.requireHub("accounts"); err != nil && name != config.Admin {
+		return err
+	}
 	x.adminMu.Lock()
 	defer x.adminMu.Unlock()
 	a := x.access.Load()
@@ -211,7 +241,7 @@ func (s *Session) addKey(name string, key auth.Key, revokeEarlier bool) error {
 	if err := x.commit(context.Background(), func() { x.broker.Set(settingKeys+name, ring.With(key)) }); err != nil {
 		return err
 	}
-	x.install(a.state, a.changed)
+	x.install(a.state, a.net.place, a.changed)
 	return nil
 }
 

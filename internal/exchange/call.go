@@ -3,7 +3,6 @@ package exchange
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"slices"
 	"strings"
 	"time"
@@ -46,6 +45,9 @@ type call struct {
 	request  message.Message // its header
 	owing    []string        // the apps that have yet to answer
 	refusals []string
+	cutOff   bool   // some of those are for want of a link
+	legs     []leg  // the apps that are on other nodes
+	back     string // the link that it came by, if its caller is on another node
 	answer   Answer
 	answered func(Answer) // nil once called
 	timer    *time.Timer
@@ -86,10 +88,7 @@ func (s *Session) StartCall(ctx context.Context, destination string, m *message.
 	if err := o.results[0].Err; err != nil {
 		return err
 	}
-	c.request = message.Message{
-		Sender: s.name, Destination: request.Destination, NonPersistent: true, MessageID: request.MessageID, CorrelationID: request.CorrelationID,
-		Properties: map[string]any{message.TypeProperty: o.to[0].Name},
-	}
+	c.describe(request, o.to[0].Name)
 	p := x.newPending(o.results)
 	err := x.store(ctx, o, p)
 	if len(o.refused) > 0 {
@@ -98,6 +97,14 @@ func (s *Session) StartCall(ctx context.Context, destination string, m *message.
 		return err
 	}
 	return nil
+}
+
+// describe keeps what the replies need of a request.
+func (c *call) describe(request *message.Message, typeName string) {
+	c.request = message.Message{
+		ID: request.ID, Sender: request.Sender, Destination: request.Destination, NonPersistent: true,
+		MessageID: request.MessageID, CorrelationID: request.CorrelationID, Properties: map[string]any{message.TypeProperty: typeName},
+	}
 }
 
 // admitCall is called with the broker locked.
@@ -113,8 +120,9 @@ func (x *Exchange) admitCall(app string) error {
 
 // beginCall is called once the request has its id, and before anyone can have got it.
 func (x *Exchange) beginCall(c *call, id message.ID) {
+	id = cmp.Or(c.request.ID, id)
 	c.request.ID, c.answer.Request = id, id
-	x.calls[id.Seq] = c
+	x.calls[id] = c
 	x.callCount[c.request.Sender]++
 	c.timer = time.AfterFunc(c.Timeout, func() {
 		x.mu.Lock()
@@ -148,7 +156,7 @@ func (x *Exchange) endCall(c *call, err error) {
 	c.over, c.owing = true, nil
 	c.timer.Stop()
 	c.finish(err)
-	delete(x.calls, c.request.ID.Seq)
+	delete(x.calls, c.request.ID)
 	if x.callCount[c.request.Sender]--; x.callCount[c.request.Sender] == 0 {
 		delete(x.callCount, c.request.Sender)
 	}
@@ -168,6 +176,8 @@ func (c *call) settle(app string) bool {
 func (x *Exchange) endIfAnswered(c *call) {
 	switch {
 	case len(c.owing) > 0 && (c.answered != nil || x.callCount[c.request.Sender] <= maxCallsPerApp/2):
+	case c.cutOff:
+		x.endCall(c, fault.New(fault.Refused, "%s", strings.Join(c.refusals, "; ")))
 	case len(c.refusals) > 0:
 		x.endCall(c, fault.New(fault.Refused, "request %s is on the invalid channel: %s", c.request.ID, strings.Join(c.refusals, "; ")))
 	default:
@@ -180,11 +190,14 @@ func (x *Exchange) answerCall(c *call, reply *message.Message) (counted bool) {
 		return false
 	}
 	x.countType(typeOf(&c.request)).replies++
-	if c.answered != nil {
+	if c.back != "" {
+		x.relay(c, replied, *reply)
+	} else if c.answered != nil {
 		// A copy, since the caller of Submit may reuse the reply's memory.
 		var kept message.Message
-		_ = envelope.Decode(envelope.Append(make([]byte, 0, len(reply.Body)+256), reply), &kept) // just written
 		x.stamp(&kept, x.broker.NextSeq())
+		_ = envelope.Decode(envelope.Append(make([]byte, 0, len(reply.Body)+256), reply), &kept) // just written
+		stampOrigin(&kept)
 		kept.Destination, kept.TTL = message.ReplyDestination(c.request.ID), 0
 		if c.answer.Replies = append(c.answer.Replies, kept); !c.All {
 			c.finish(nil)
@@ -197,13 +210,10 @@ func (x *Exchange) answerCall(c *call, reply *message.Message) (counted bool) {
 // refuseCall is for a request that has gone to the invalid channel. One that has expired there is
 // left to the call's own timer.
 func (x *Exchange) refuseCall(c *call, app, reason string) {
-	switch {
-	case app == "":
+	if app == "" {
 		c.refusals = append(c.refusals, reason)
-	case reason == broker.ReasonExpired || !c.settle(app):
-		return
-	default:
-		c.refusals = append(c.refusals, fmt.Sprintf("%s refused it: %s", app, reason))
+		x.endIfAnswered(c)
+	} else if reason != broker.ReasonExpired {
+		x.failCall(c, refused, app, reason)
 	}
-	x.endIfAnswered(c)
 }

@@ -53,6 +53,7 @@ type Consumer struct {
 	queue        string
 	topics       message.Destination // that feed the queue, if any
 	subscription *subscription       // if it is a client's
+	forwards     bool                // it is a link's
 	inner        *broker.Consumer
 	wake         chan struct{}
 	handouts     []broker.Handout
@@ -154,7 +155,18 @@ func (c *Consumer) Poll() ([]Delivery, error) {
 			return nil, err
 		}
 	}
+	if c.from.Kind == message.Type {
+		c.noteGiven(deliveries)
+	}
 	return deliveries, nil
+}
+
+// Reread returns a delivery that the consumer holds once more, so that it need not keep its body.
+func (c *Consumer) Reread(tag uint64) (Delivery, error) {
+	d := Delivery{Tag: tag}
+	err := c.session.x.readMessage(c.queue, tag, &d.Message)
+	c.address(&d.Message)
+	return d, err
 }
 
 // Open returns the body of a delivery that is not yet settled. A blob that is not compressed
@@ -232,6 +244,7 @@ func (c *Consumer) end(why error, lost bool) {
 	c.err = why
 	x.broker.Unsubscribe(c.inner, lost)
 	delete(x.consumers, c)
+	x.countAttendance(c, -1)
 	if sub := c.subscription; sub != nil {
 		if sub.consumers--; sub.consumers == 0 && !sub.Durable {
 			x.removeSubscription(sub)

@@ -1,6 +1,7 @@
 package exchange
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"maps"
@@ -47,11 +48,17 @@ func (s *Session) chooseDead(filter DeadFilter) (map[string][]uint64, error) {
 	for _, id := range filter.IDs {
 		unseen[id] = true
 	}
+	var origins map[uint64]message.ID
+	if slices.ContainsFunc(filter.IDs, func(id message.ID) bool { return !x.gave(id) || x.access.Load().net.linked() }) {
+		if origins, err = x.deadOrigins(); err != nil {
+			return nil, err
+		}
+	}
 	chosen, count := map[string][]uint64{}, 0
 	x.lock()
 	defer x.unlock()
 	for queue, seq := range x.broker.Dead() {
-		id := x.idOf(seq)
+		id := cmp.Or(origins[seq], x.idOf(seq))
 		_, typeName, ofRequest := splitRequestQueue(queue)
 		inQueue := filter.Queue == "" || queue == filter.Queue || byType && ofRequest && (wantedType == "*" || wantedType == typeName)
 		if _, named := unseen[id]; !inQueue || len(unseen) > 0 && !named {
@@ -135,7 +142,10 @@ func (s *Session) RetryDead(filter DeadFilter) (int, error) {
 		if strings.HasPrefix(queue, prefixType) {
 			owed = micros(openFor)
 		} else if !strings.HasPrefix(queue, prefixTopic) {
-			return len(seqs), x.commit(context.Background(), func() { x.broker.Revive(queue, seqs) })
+			return len(seqs), x.commit(context.Background(), func() {
+				x.noteRetry(queue)
+				x.broker.Revive(queue, seqs)
+			})
 		}
 		reader := x.newReader()
 		defer reader.close()

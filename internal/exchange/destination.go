@@ -77,6 +77,8 @@ func (s *Session) check(d message.Destination, r right) error {
 		return fault.New(fault.Forbidden, "requests go to the apps that list their type, and the administrator is none: use such an app's profile")
 	case d.Kind == message.Queue && isQueue, d.Kind == message.Topic && isTopic, d.Kind == message.Type && a.types[d.Name] != nil:
 		return nil
+	case s.x.Gateway != "" && s.rightsIn(a).MayCreate(d):
+		return nil // the hub creates it when the first message gets there
 	}
 	names := maps.Keys(doc.AllReadable())
 	switch d.Kind {
@@ -202,5 +204,5 @@ func (x *Exchange) ownerOf(queue string) (app string, known bool) {
 	if app, is := strings.CutPrefix(queue, prefixReplies); is {
 		return app, true
 	}
-	return config.Admin, strings.HasPrefix(queue, prefixTopic) || strings.HasPrefix(queue, broker.DeliveredPrefix)
+	return config.Admin, strings.HasPrefix(queue, prefixTopic) || strings.HasPrefix(queue, broker.DeliveredPrefix) || strings.HasPrefix(queue, broker.TransitPrefix)
 }

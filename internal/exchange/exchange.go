@@ -34,6 +34,8 @@ type Options struct {
 	// Slack is how many bytes of garbage the journal may hold before space is reclaimed. The
 	// default is 64 MiB, and less on a small disk.
 	Slack int64
+	// Gateway is the node's name if it has a parent.
+	Gateway string
 	// Vault encrypts all that is stored. With nil it is stored as it is.
 	Vault *vault.Vault
 	// Compress has the journal compressed too, and the large bodies that have waited for
@@ -86,8 +88,14 @@ type Exchange struct {
 	head              envelope.Head // of the message that is being routed
 	scratch           []byte
 
-	calls      map[uint64]*call // by the request's sequence
-	callCount  map[string]int   // by app
+	links    map[string]*Link // those that are up
+	demands  demands
+	troubles map[string]linkTrouble
+	given    map[given]givenAs
+	untended chan struct{}
+
+	calls      map[message.ID]*call // by the request
+	callCount  map[string]int       // by app
 	typeCounts map[string]*typeCounts
 	eventsDue  chan struct{}
 
@@ -125,7 +133,8 @@ func Open(options Options) (*Exchange, error) {
 		subscriptions: map[string]*subscription{}, named: map[subscriptionKey]*subscription{}, subscriptionCount: map[string]int{},
 		routes: map[message.Destination][]*subscription{}, topics: map[string]topicCounts{},
 		temporaries: map[message.Destination]*Temporary{}, temporaryCount: map[string]int{}, clients: map[clientKey]bool{},
-		calls: map[uint64]*call{}, callCount: map[string]int{}, typeCounts: map[string]*typeCounts{}, eventsDue: make(chan struct{}, 1),
+		links: map[string]*Link{}, demands: newDemands(), troubles: map[string]linkTrouble{}, given: map[given]givenAs{}, untended: make(chan struct{}, 1),
+		calls: map[message.ID]*call{}, callCount: map[string]int{}, typeCounts: map[string]*typeCounts{}, eventsDue: make(chan struct{}, 1),
 		fullWaits: map[string]time.Duration{}, jammed: map[string]bool{},
 	}
 	if locked, err := x.dirLock.TryLock(); err != nil {
@@ -147,6 +156,7 @@ func Open(options Options) (*Exchange, error) {
 	x.stop = stop
 	x.keeping.Go(func() { x.keep(ctx) })
 	x.keeping.Go(func() { x.notify(ctx) })
+	x.keeping.Go(func() { x.tend(ctx) })
 	if x.Compress {
 		x.keeping.Go(func() { x.compressBodies(ctx) })
 	}
@@ -175,7 +185,10 @@ func (x *Exchange) activate() (err error) {
 	if err := x.loadAccess(); err != nil {
 		return err
 	}
-	return x.loadSubscriptions()
+	if err := x.loadSubscriptions(); err != nil {
+		return err
+	}
+	return x.loadGiven()
 }
 
 // EndConsumers is the first step of stopping. It comes before connections are cut, so that their

@@ -18,6 +18,9 @@ const (
 	settingEarlier      = "earlier incarnations"
 	settingAuthority    = "authority"
 	settingConfig       = "config"
+	settingPlace        = "place"
+	settingDemand       = "demand/"       // and the child
+	settingReceipt      = "receipt/"      // and the link, the other node's incarnation and the parcel
 	settingKeys         = "keys/"         // and the account's name
 	settingSubscription = "subscription/" // and its queue
 	settingPaused       = "paused/"       // and the queue

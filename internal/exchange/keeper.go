@@ -68,6 +68,7 @@ func (x *Exchange) forget() {
 	defer x.adminMu.Unlock()
 	x.lock()
 	x.broker.ForgetSenders()
+	x.forgetGiven()
 	var dropped barrier
 	if x.broker.DropExpired() {
 		dropped = x.barrier(journal.Now)

@@ -116,12 +116,16 @@ func (x *Exchange) handleEvent(event broker.Event, about *message.Message) {
 	}
 
 	x.broker.FinishEvent(event.Seq)
+	if _, _, onLink := splitLinkQueue(event.Queue); onLink {
+		x.handleLinkFailure(event, about)
+		return
+	}
 	if ofRequest && event.Kind == broker.Failed {
 		x.countType(typeName).invalid++
 	}
 	if !ofRequest || event.Kind != broker.Failed || about.Properties[message.SynchronousProperty] == nil {
 		x.sendNotice(event, about, app)
-	} else if c := x.calls[event.About]; c != nil {
+	} else if c := x.calls[about.ID]; c != nil {
 		x.refuseCall(c, app, event.Reason)
 	}
 }
@@ -141,7 +145,6 @@ func (x *Exchange) sendNotice(event broker.Event, about *message.Message, app st
 		notice.Properties[message.FileNameProperty] = strings.ToValidUTF8(about.File.Name, "?")
 	}
 	o := &outgoing{Batch: &Batch{Messages: []message.Message{notice}}, session: &Session{x: x, name: NodeName}, results: make([]Result, 1)}
-	send := o.send(x.queuesOfSender(about), 1)
-	send.About = event.About
+	send := o.sendBack(addresseeOf(about), about.ID)
 	x.storeRun(o, x.newPending(o.results), &send, o.results, false)
 }

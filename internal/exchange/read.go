@@ -62,6 +62,7 @@ func (r *reader) read(seq uint64, at broker.Location, m *message.Message) error 
 	if err := envelope.Decode(raw, m); err != nil {
 		return fault.New(fault.Damaged, "message %s: %v", m.ID, err)
 	}
+	stampOrigin(m)
 	return nil
 }
 
@@ -87,21 +88,35 @@ func (s *Session) OpenBody(queueName string, id message.ID) (io.ReadSeekCloser, 
 	if err != nil {
 		return nil, err
 	}
-	x.reading.RLock()
-	defer x.reading.RUnlock()
-	x.lock()
-	at, found := x.broker.Locate(queue, id.Seq)
-	x.unlock()
-	if !found || !x.gave(id) {
-		return nil, notFound(id, "in queue "+queue)
-	}
-	reader := x.newReader()
-	defer reader.close()
 	var m message.Message
-	if err := reader.read(id.Seq, at, &m); err != nil {
+	if err = x.readMessage(queue, id.Seq, &m); m.ID != id || fault.CodeOf(err) == fault.NotFound {
+		var seq uint64
+		if seq, err = x.findForeign(queue, id); err == nil {
+			m = message.Message{}
+			err = x.readMessage(queue, seq, &m)
+		}
+	}
+	if fault.CodeOf(err) == fault.NotFound {
+		return nil, notFound(id, "in queue "+queue)
+	} else if err != nil {
 		return nil, err
 	}
 	return x.openBody(&m)
+}
+
+// readMessage reads one of a queue's messages or dead letters.
+func (x *Exchange) readMessage(queue string, seq uint64, m *message.Message) error {
+	x.reading.RLock()
+	defer x.reading.RUnlock()
+	x.mu.Lock()
+	at, found := x.broker.Locate(queue, seq)
+	x.mu.Unlock()
+	if !found {
+		return errFreed
+	}
+	reader := x.newReader()
+	defer reader.close()
+	return reader.read(seq, at, m)
 }
 
 // eachHead visits the heads of those of a queue's messages that are still there. That of a

@@ -8,6 +8,7 @@ import (
 
 	"dxp/fault"
 	"dxp/internal/broker"
+	"dxp/internal/config"
 	"dxp/message"
 )
 
@@ -19,6 +20,7 @@ const keepReplies = 7 * 24 * time.Hour
 type awaited struct {
 	request *message.Message
 	event   uint64
+	seq     uint64 // the request's on this node
 	call    *call
 }
 
@@ -41,26 +43,29 @@ func (s *Session) findRequest(d message.Destination) (*awaited, error) {
 		reader := x.newReader()
 		defer reader.close()
 		found.request = &message.Message{}
-		err = reader.read(id.Seq, at, found.request)
+		err = reader.read(found.seq, at, found.request)
 	}
 	return found, err
 }
 
 func (s *Session) lookUpRequest(id message.ID) (*awaited, broker.Location) {
 	x := s.x
-	if id.Node != x.incarnation {
-		return nil, broker.Location{}
-	}
-	if c := x.calls[id.Seq]; c != nil && slices.Contains(c.owing, s.name) {
+	if c := x.calls[id]; c != nil && slices.Contains(c.owing, s.name) {
 		return &awaited{request: &c.request, call: c}, broker.Location{}
 	}
-	for _, open := range x.broker.OpenRequests(id.Seq) {
+	seq := id.Seq
+	if as, foreign := x.given[given{id, s.name}]; foreign {
+		seq = as.seq
+	} else if !x.gave(id) {
+		return nil, broker.Location{}
+	}
+	for _, open := range x.broker.OpenRequests(seq) {
 		if app, _, _ := splitRequestQueue(open.Queue); app == s.name {
-			return &awaited{event: open.Seq}, open.Location
+			return &awaited{event: open.Seq, seq: seq}, open.Location
 		}
 	}
 	for name := range x.access.Load().types {
-		if x.broker.Find(requestQueue(s.name, name), id.Seq).Deliveries > 0 {
+		if x.broker.Find(requestQueue(s.name, name), seq).Deliveries > 0 {
 			return &awaited{}, broker.Location{}
 		}
 	}
@@ -127,8 +132,7 @@ func (x *Exchange) storeReply(o *outgoing, p *Pending, inTransaction bool) (last
 			x.discard(o.Messages[o.next : o.next+1])
 		default:
 			store := func() {
-				send := o.send(x.queuesOfSender(a.request), 1)
-				send.About = a.request.ID.Seq
+				send := o.sendBack(addresseeOf(a.request), a.request.ID)
 				last = x.storeRun(o, p, &send, o.results[o.next:o.next+1], inTransaction)
 				x.broker.FinishEvent(a.event)
 				x.flush()
@@ -148,20 +152,51 @@ func typeOf(request *message.Message) string {
 	return name
 }
 
-// queuesOfSender returns where the replies and notices about a message go. If a request's
-// reply-to has ended, they wait among its sender's replies, unless they are not persistent.
-func (x *Exchange) queuesOfSender(about *message.Message) []string {
-	if isRequest(about) && about.ReplyTo != "" {
-		d, _ := message.ParseDestination(about.ReplyTo) // it was checked on the way in
-		doc, _ := x.Config()
-		if _, declared := doc.Readable(d.Name); declared && d.Kind == message.Queue || x.temporaries[d] != nil {
-			queues, _ := x.System().route(nil, []message.Destination{d}, about)
+func addresseeOf(about *message.Message) addressee {
+	to := addressee{node: about.Node, app: about.Sender}
+	if isRequest(about) {
+		to.replyTo = about.ReplyTo
+	}
+	return to
+}
+
+// sendBack returns the next message, a reply or a notice, on its way to the sender of another.
+func (o *outgoing) sendBack(to addressee, about message.ID) broker.Send {
+	s, m := o.session, &o.Messages[o.next]
+	if link := s.x.WayTo(to.node); to.node != "" && link != "" {
+		t := s.transitSoFar()
+		if t.addressee = to; o.watches != nil {
+			t.watch = o.watches[o.next]
+		}
+		m.Transit = t.append(nil)
+		return o.send([]string{linkQueue(link)}, 1)
+	}
+	send := o.send(s.queuesOf(to, m), 1)
+	send.About = about.Seq
+	return send
+}
+
+// queuesOf returns where a reply or a notice goes on its last node. If a request's reply-to has
+// ended, it waits among its sender's replies, unless it is not persistent.
+func (s *Session) queuesOf(to addressee, m *message.Message) []string {
+	x, a := s.x, s.x.access.Load()
+	if to.app == x.Gateway {
+		to.app = config.Admin
+	}
+	if d, err := message.ParseDestination(to.replyTo); err == nil {
+		_, declared := a.state.Document().Readable(d.Name)
+		there := declared && d.Kind == message.Queue && a.net.linkFor(d) == ""
+		if asker := x.As(to.app); s.came != nil { // another node's word for it is not enough
+			there = there && asker.may(a, mayReceive, d) && asker.may(a, maySend, message.Destination{Kind: message.Type, Name: typeOf(m)})
+		}
+		if t := x.temporaries[d]; there || t != nil && t.session.name == to.app {
+			queues, _ := x.System().route(nil, []message.Destination{d}, m)
 			return queues
-		} else if about.NonPersistent {
+		} else if m.NonPersistent {
 			return nil
 		}
 	}
-	return []string{x.repliesOf(about.Sender)}
+	return []string{x.repliesOf(to.app)}
 }
 
 func (x *Exchange) repliesOf(app string) string {

@@ -27,8 +27,7 @@ const (
 type requestType struct {
 	config.Type
 	schema    *config.Schema
-	receivers []string // apps
-	queues    []string // theirs, in the same order
+	receivers []string // of the apps that this node knows
 }
 
 // typeCounts are since the node started.
@@ -56,7 +55,7 @@ func requestTypes(doc *config.Document) map[string]*requestType {
 		t.schema, _ = settings.CompileSchema() // the configuration has been checked
 		for _, app := range apps {
 			if doc.Apps[app].MayReceive(message.Destination{Kind: message.Type, Name: name}) {
-				t.receivers, t.queues = append(t.receivers, app), append(t.queues, requestQueue(app, name))
+				t.receivers = append(t.receivers, app)
 			}
 		}
 		types[name] = t
@@ -119,13 +118,13 @@ func correctSender(m *message.Message) {
 
 // checkReplyTo keeps a request from directing replies to where its sender could not read them.
 func (s *Session) checkReplyTo(replyTo string) error {
-	if replyTo == "" {
+	if replyTo == "" || s.came != nil { // only its first node uses it
 		return nil
 	}
 	d, _ := message.ParseDestination(replyTo) // the message has been checked
 	switch d.Kind {
 	case message.Queue:
-		return s.use(d, mayReceive)
+		return cmp.Or(s.use(d, mayReceive), s.x.access.Load().net.checkHere(d))
 	case message.TempQueue, message.TempTopic:
 		s.x.lock()
 		defer s.x.unlock()

@@ -28,6 +28,7 @@ func (x *Exchange) subscribersOf(topic message.Destination) []*subscription {
 			subs = append(subs, sub)
 		}
 	}
+	subs = append(subs, x.linkSubscribersOf(a.net, topic)...)
 	slices.SortFunc(subs, func(a, b *subscription) int { return cmp.Compare(a.queue, b.queue) })
 	x.routes[topic] = subs
 	return subs
@@ -43,23 +44,35 @@ func (x *Exchange) forgetRoutes(sub *subscription) {
 
 // route appends to queues those that m goes to, each once. It also says whether that depends on m.
 func (s *Session) route(queues []string, to []message.Destination, m *message.Message) (_ []string, selective bool) {
-	x := s.x
+	x, n := s.x, s.x.access.Load().net
 	for _, d := range to {
+		if link := n.linkFor(d); link != "" {
+			queues = append(queues, linkQueue(link))
+			continue
+		}
 		switch d.Kind {
 		case message.Queue:
 			queues = append(queues, d.Name)
 		case message.TempQueue:
-			queues = append(queues, prefixTemporary+d.Name)
+			if x.temporaries[d] != nil {
+				queues = append(queues, prefixTemporary+d.Name)
+			}
 		case message.Type:
-			if t := x.access.Load().types[d.Name]; t != nil {
-				queues = append(queues, t.queues...)
+			for _, r := range s.receiversOf(n, d.Name) {
+				if r.link != "" && m.Properties[message.SynchronousProperty] != nil {
+					r.queue += callsSuffix
+				}
+				queues = append(queues, r.queue)
 			}
 		case message.Topic, message.TempTopic:
 			for _, sub := range x.subscribersOf(d) {
 				if sub.wants != nil && !selective {
 					selective = true
 					x.scratch = envelope.AppendHead(x.scratch[:0], m)
-					x.head.ID, x.head.Deliveries = cmp.Or(m.ID, x.idOf(uint64(x.now()))), 1
+					x.head.ID, x.head.Deliveries = x.idOf(uint64(x.now())), 1
+					if m.Node == "" {
+						x.head.ID = cmp.Or(m.ID, x.head.ID)
+					}
 					_ = x.head.Read(x.scratch) // just written
 				}
 				if !s.isLocalTo(sub) && sub.wants.Match(&x.head) {
@@ -68,7 +81,7 @@ func (s *Session) route(queues []string, to []message.Destination, m *message.Me
 			}
 		}
 	}
-	if len(to) > 1 {
+	if len(queues) > 1 && (len(to) > 1 || n.linked()) {
 		slices.Sort(queues)
 		queues = slices.Compact(queues)
 	}
@@ -78,6 +91,8 @@ func (s *Session) route(queues []string, to []message.Destination, m *message.Me
 // isLocalTo reports whether a subscription refuses this session's messages as its own.
 func (s *Session) isLocalTo(sub *subscription) bool {
 	switch {
+	case s.came != nil:
+		return sub.link == s.came.link // whatever is behind that has had it
 	case !sub.NoLocal || sub.App != s.name:
 		return false
 	case sub.Durable && sub.ClientID != "":

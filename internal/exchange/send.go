@@ -192,8 +192,13 @@ func (o *outgoing) prepare(i int) error {
 	if err := m.Check(); err != nil {
 		return err
 	}
-	m.ID, m.Sender = message.ID{}, o.session.name
-	if watch := watchOf(m); watch != 0 {
+	c, watch := o.session.came, watchOf(m)
+	if m.Transit = nil; c == nil {
+		m.ID, m.Sender, m.Node = message.ID{}, o.session.name, ""
+	} else {
+		watch = c.watch
+	}
+	if watch != 0 {
 		if o.watches == nil {
 			o.watches = make([]broker.Watch, len(o.Messages))
 		}
@@ -204,13 +209,14 @@ func (o *outgoing) prepare(i int) error {
 		err = o.prepareRequest(m)
 	} else if o.awaited != nil {
 		err = o.prepareReply(m)
-	} else {
-		correctSender(m)
+	} else if correctSender(m); c != nil && c.addressee.app != "" {
+		err = o.session.checkAddressed(m)
 	}
 	if err != nil {
 		return err
 	}
-	return o.session.prepareBody(m, o.awaited == nil || o.awaited.call == nil)
+	answersCall := o.awaited != nil && o.awaited.call != nil || c != nil && c.verdict != 0
+	return o.session.prepareBody(m, !answersCall)
 }
 
 // prepareBody checks a file's body, and moves a large one that is to be stored into a blob.

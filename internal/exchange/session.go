@@ -17,11 +17,12 @@ type Session struct {
 	key  *auth.Key // nil inside the node
 	// rights replace the configuration's lists for a part of the node that acts as an app.
 	rights *config.App
+	came   *came // set for the sender of messages that another node has passed on
 
 	connection, clientID string
 }
 
-var errUnauthenticated = fault.New(fault.Unauthenticated, "the node does not know this name and secret: make a new profile on it with 'dxp key NAME'")
+var errUnauthenticated = fault.New(fault.Unauthenticated, "the node does not know this name and secret: make a new profile on the hub with 'dxp key NAME'; a gateway admits only the apps that list it")
 
 // Login starts a session for an app or the administrator.
 func (x *Exchange) Login(name, secret string) (*Session, error) {
@@ -58,6 +59,10 @@ func (s *Session) Name() string { return s.name }
 
 func (s *Session) checkKey(a *access) error {
 	if s.key != nil && !a.keys[s.name].Has(*s.key) {
+		return errUnauthenticated
+	}
+	// A gateway also has the keys of the apps below it, to pass them on.
+	if s.key != nil && s.x.Gateway != "" && s.name != config.Admin && a.net.below[s.name] != s.name && !a.state.Document().Apps[s.name].AdmittedAt(s.x.Gateway) {
 		return errUnauthenticated
 	}
 	return nil

@@ -59,7 +59,10 @@ func (s *Session) Open(ctx context.Context, source Source) (*Consumer, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := s.x.await(ctx, written); err != nil {
+	if err = s.x.await(ctx, written); err == nil && (from.Kind == message.Type || from.Kind == message.Topic && s.x.Gateway != "") {
+		err = s.x.spreadDemand(ctx)
+	}
+	if err != nil {
 		c.Close()
 		return nil, err
 	}
@@ -90,7 +93,7 @@ func (c *Consumer) attach(source Source, wants *selector.Selector) error {
 		return journal.ErrClosed
 	}
 	// Once more, as the configuration may have changed on the way to the lock.
-	if err := cmp.Or(s.check(c.from, mayReceive), x.checkTemporaries([]message.Destination{c.from})); err != nil {
+	if err := cmp.Or(s.check(c.from, mayReceive), x.access.Load().net.checkHere(c.from), x.checkTemporaries([]message.Destination{c.from})); err != nil {
 		return err
 	}
 	interest := broker.Interest{Selector: wants, Browse: source.Browse}
@@ -130,11 +133,16 @@ func (c *Consumer) attach(source Source, wants *selector.Selector) error {
 	}
 	c.inner = x.broker.Subscribe(c.queue, interest, c.signal)
 	x.consumers[c] = struct{}{}
+	x.countAttendance(c, +1)
 	return nil
 }
 
 // address says on a delivery where it came by, and where the reply to a request goes.
 func (c *Consumer) address(m *message.Message) {
+	if c.forwards {
+		return
+	}
+	m.Transit = nil
 	switch m.Destination = c.destinationOf(m.Destination); c.from.Kind {
 	case message.Type:
 		m.ReplyTo = message.ReplyDestination(m.ID)

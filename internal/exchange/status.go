@@ -72,6 +72,9 @@ func (s *Session) destinationStatus(a *access) (status Status) {
 			owner, known := x.ownerOf(q.Name)
 			exists, visible = known && (x.subscriptions[q.Name] != nil || q.Consumers > 0 || strings.HasPrefix(q.Name, prefixTemporary)), known && (owner == s.name || s.name == config.Admin)
 		}
+		if a.net.linkFor(message.Destination{Kind: message.Queue, Name: q.Name}) != "" && !isOwnQueue(q.Name) || strings.HasSuffix(q.Name, callsSuffix) && strings.HasPrefix(q.Name, broker.TransitPrefix) {
+			exists = false
+		}
 		// A send can slip into a queue just as it is removed, and must stay in sight.
 		if !visible || !exists && q.Bytes == 0 && q.Dead == 0 {
 			continue
@@ -94,7 +97,7 @@ func (s *Session) destinationStatus(a *access) (status Status) {
 	for _, name := range slices.Sorted(maps.Keys(a.types)) {
 		if usable(message.Destination{Kind: message.Type, Name: name}) {
 			counts := x.countType(name)
-			status.Types = append(status.Types, TypeStatus{name, a.types[name].receivers, counts.requests, counts.replies, counts.invalid, counts.overdue})
+			status.Types = append(status.Types, TypeStatus{name, a.net.appsReceiving(name, a.types[name]), counts.requests, counts.replies, counts.invalid, counts.overdue})
 		}
 	}
 	return status

@@ -8,6 +8,7 @@ import (
 
 	"dxp/fault"
 	"dxp/internal/broker"
+	"dxp/internal/config"
 	"dxp/internal/journal"
 	"dxp/message"
 )
@@ -177,6 +178,8 @@ func (x *Exchange) store(ctx context.Context, o *outgoing, p *Pending) error {
 func (x *Exchange) storeRuns(o *outgoing, p *Pending, inTransaction bool) (last *sendTicket, full string) {
 	if o.awaited != nil {
 		return x.storeReply(o, p, inTransaction), ""
+	} else if o.session.came != nil && o.to == nil {
+		x.storeAddressed(o, p)
 	}
 	for o.next < len(o.Messages) {
 		if o.results[o.next] != (Result{}) {
@@ -186,7 +189,7 @@ func (x *Exchange) storeRuns(o *outgoing, p *Pending, inTransaction bool) (last 
 		m := &o.Messages[o.next]
 		queues, selective := o.session.route(nil, o.to, m)
 		room := broker.Unlimited
-		if !inTransaction { // whose commit has waited for room
+		if !inTransaction && o.session.came == nil { // a commit has waited for room, and a link cannot
 			if room, full = x.broker.Room(queues...); full != "" {
 				return last, full
 			}
@@ -195,6 +198,7 @@ func (x *Exchange) storeRuns(o *outgoing, p *Pending, inTransaction bool) (last 
 			delete(x.jammed, queue)
 		}
 		send := o.nextRun(queues, selective, room)
+		o.setTransit(&send)
 		x.account(o, &send)
 		results := o.results[o.next : o.next+len(send.Messages)]
 		o.next += len(send.Messages)
@@ -213,14 +217,16 @@ func (x *Exchange) account(o *outgoing, send *broker.Send) {
 		if len(send.Queues) == 0 {
 			send.Queues, send.Bury = []string{prefixType + o.to[0].Name}, reasonNoReceiver
 		} else if o.call != nil {
-			for _, queue := range send.Queues {
-				app, _, _ := splitRequestQueue(queue)
-				o.call.owing = append(o.call.owing, app)
+			for _, r := range o.session.receiversOf(x.access.Load().net, o.to[0].Name) {
+				o.call.owing = append(o.call.owing, r.app)
 			}
 		}
 		return
 	}
 	wanted := send.Messages[0].File != nil || send.Watch&broker.WatchFailed != 0
+	if c := o.session.came; c != nil && (c.taken || c.link == config.Parent) {
+		wanted = false // it had a subscriber
+	}
 	if len(send.Queues) == 0 && wanted && o.lasting() >= 0 {
 		send.Queues, send.Bury = []string{prefixTopic + o.to[o.lasting()].Name}, reasonNoSubscriber
 	}

@@ -36,6 +36,7 @@ type subscription struct {
 	queue      string
 	pattern    message.Destination
 	wants      *selector.Selector
+	link       string // set if it stands for subscribers on other nodes
 	connection string // of a plain subscriber
 	consumers  int
 }
@@ -122,6 +123,7 @@ func (x *Exchange) addSubscription(sub *subscription) {
 		x.subscriptionCount[sub.App]++
 		x.subscriptionNames += len(sub.queue)
 		x.configureSubscription(sub)
+		x.countInterest(sub, +1)
 	}
 	x.forgetRoutes(sub)
 }
@@ -137,6 +139,7 @@ func (x *Exchange) removeSubscription(sub *subscription) {
 	delete(x.named, sub.subscriptionKey)
 	x.subscriptionCount[sub.App]--
 	x.subscriptionNames -= len(sub.queue)
+	x.countInterest(sub, -1)
 	if sub.Durable {
 		x.broker.Set(settingSubscription+sub.queue, nil)
 	}
@@ -177,11 +180,11 @@ func (x *Exchange) loadSubscriptions() error {
 			x.deleteQueue(queue)
 		}
 	}
-	return nil
+	return x.loadDemands()
 }
 
 // declareSubscriptions follows the configuration. It is called with the broker locked.
-func (x *Exchange) declareSubscriptions(doc *config.Document) {
+func (x *Exchange) declareSubscriptions(n *network) {
 	for queue, sub := range x.subscriptions {
 		if sub.App == "" {
 			delete(x.subscriptions, queue)
@@ -189,10 +192,17 @@ func (x *Exchange) declareSubscriptions(doc *config.Document) {
 			x.configureSubscription(sub)
 		}
 	}
-	for name, declared := range doc.Subscriptions {
+	x.demands.subscriptions[""] = nil
+	for name, declared := range n.state.Document().Subscriptions {
 		pattern, _ := declared.Pattern() // the configuration has been checked
 		wants, _ := selector.Parse(declared.Selector)
-		x.addSubscription(&subscription{queue: name, Topic: pattern.String(), Selector: declared.Selector, pattern: pattern, wants: wants})
+		sub := &subscription{queue: name, Topic: pattern.String(), Selector: declared.Selector, pattern: pattern, wants: wants}
+		if sub.link = n.linkFor(message.Destination{Kind: message.Queue, Name: name}); sub.link == "" {
+			x.addSubscription(sub)
+		} else if sub.link != config.Parent {
+			sub.queue = linkQueue(sub.link)
+			x.demands.subscriptions[""] = append(x.demands.subscriptions[""], sub)
+		}
 	}
 	clear(x.routes) // rights may have changed too
 }

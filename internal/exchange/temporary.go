@@ -24,6 +24,9 @@ type Temporary struct {
 func (s *Session) CreateTemporary(kind message.DestinationKind) (*Temporary, error) {
 	x := s.x
 	t := &Temporary{Destination: message.Destination{Kind: kind, Name: rand.Text()}, session: s}
+	if x.Gateway != "" {
+		t.Destination.Name += "@" + x.Gateway // by which other nodes find it
+	}
 	if !t.Destination.Temporary() {
 		return nil, fault.New(fault.Invalid, "%s is not a kind of temporary destination", kind)
 	}
@@ -73,7 +76,7 @@ func errTemporaryGone(d message.Destination) error {
 // checkTemporaries is called with the broker locked.
 func (x *Exchange) checkTemporaries(destinations []message.Destination) error {
 	for _, d := range destinations {
-		if d.Temporary() && x.temporaries[d] == nil {
+		if d.Temporary() && x.temporaries[d] == nil && x.access.Load().net.linkFor(d) == "" {
 			return errTemporaryGone(d)
 		}
 	}
