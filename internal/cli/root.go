@@ -71,7 +71,7 @@ func newRoot() *cobra.Command {
 		newRestoreCommand(),
 		newSendCommand(),
 		newServeCommand(),
-		newStatusCommand(),
+		newStatusCommand(), newRoutesCommand(), newLogCommand(),
 		newUnsubscribeCommand(),
 	)
 	return root

@@ -57,6 +57,7 @@ in its data folder. Each flag can also be a variable: --data is DXP_DATA, and so
 	flags.StringVar(&dataKey, "data-key", "", "the key `FILE` that encrypts the data folder; 'dxp data-key' makes one")
 	flags.BoolVar(&options.Compress, "compress", false, "compress the journal and waiting large bodies too")
 	flags.StringVar(&apply, "apply", "", "a configuration `FILE` to apply at the start")
+	flags.StringVar(&options.Parent, "parent", "", "be a gateway, with this `PROFILE` of its account on the hub")
 	flags.StringVar(&options.Listen, "listen", "127.0.0.1:8470", "the `ADDR` for HTTP and RPC")
 	flags.StringVar(&options.Advertise, "advertise", "", "the `HOST` name in profiles, certificates and passive FTP")
 	flags.StringVar(&options.Commands, "commands", "", "the `DIR` whose programs adapters may run; none unless given")

@@ -16,6 +16,7 @@ import (
 func newStatusCommand() *cobra.Command {
 	var conn connection
 	var list listing
+	var node string
 	cmd := &cobra.Command{
 		Use:     "status",
 		Short:   "Show the node's queues, topics, types, loads and disk",
@@ -24,7 +25,7 @@ func newStatusCommand() *cobra.Command {
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			return conn.admin(cmd, func(admin pb.AdminClient) error {
-				response, err := admin.Status(cmd.Context(), &pb.StatusRequest{})
+				response, err := admin.Status(cmd.Context(), &pb.StatusRequest{Node: node})
 				if err != nil {
 					return err
 				}
@@ -41,6 +42,7 @@ func newStatusCommand() *cobra.Command {
 	}
 	conn.bind(cmd)
 	list.bind(cmd)
+	cmd.Flags().StringVar(&node, "node", "", "show a `GATEWAY` below this node instead")
 	return cmd
 }
 

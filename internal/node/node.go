@@ -27,8 +27,10 @@ import (
 	"dxp/internal/endpoint/soap"
 	"dxp/internal/exchange"
 	"dxp/internal/filetree"
+	"dxp/internal/link"
 	"dxp/internal/load"
 	"dxp/internal/overview"
+	"dxp/internal/recent"
 )
 
 // AdminProfile is the name of the administrator's profile in a data folder.
@@ -40,6 +42,8 @@ type Options struct {
 	// Apply is a configuration file to apply before serving.
 	Apply  *config.Source
 	Listen string
+	// Parent is the file with the profile by which a gateway reaches its parent.
+	Parent string
 	// Ports are by protocol.
 	Ports map[string]*Port
 	// Advertise is the name in profiles, certificates and passive FTP.
@@ -63,15 +67,18 @@ type Node struct {
 	Backup    *backup.Source
 	Backups   *backup.Scheduler
 	Files     *filetree.Tree
+	Links     *link.Manager
 
-	log   *slog.Logger
-	stops []func() error // in the order of starting
+	log    *slog.Logger
+	recent *recent.Log
+	stops  []func() error // in the order of starting
 }
 
 // Start returns once the node takes work.
 func Start(options Options) (*Node, error) {
-	options.Log = cmp.Or(options.Log, slog.Default())
-	n := &Node{log: options.Log}
+	n := &Node{}
+	n.log, n.recent = recent.Tee(cmp.Or(options.Log, slog.Default()))
+	options.Log = n.log
 	if err := n.start(options); err != nil {
 		return nil, errors.Join(err, n.Stop())
 	}
@@ -79,7 +86,7 @@ func Start(options Options) (*Node, error) {
 }
 
 func (n *Node) start(options Options) error {
-	if err := options.Check(); err != nil {
+	if err := cmp.Or(options.Check(), options.nameAfterParent()); err != nil {
 		return err
 	}
 	// The ports come first, so that a busy one is reported before a long recovery.
@@ -124,6 +131,8 @@ func (n *Node) start(options Options) error {
 	if err := n.startStorage(kept, folders); err != nil {
 		return err
 	}
+	n.startLinks(options)
+	n.onStop(n.Links.Stop)
 	routes := n.routes()
 	for name, port := range ports {
 		if err := n.serveProtocol(name, port, options, routes); err != nil {
@@ -135,7 +144,7 @@ func (n *Node) start(options Options) error {
 	n.Adapters = adapter.Start(x, options.Commands, n.log)
 
 	parts := overview.Parts{Exchange: x, Archive: kept, Backups: n.Backups, Loads: loads, Bridges: n.Bridges, Adapters: n.Adapters}
-	rpcServer := rpc.NewServer(x, x.Login, &rpc.Admin{Parts: parts, Backup: n.Backup, Kept: kept, Reach: reach})
+	rpcServer := rpc.NewServer(x, x.Login, &rpc.Admin{Parts: parts, Links: n.Links, Recent: n.recent, Backup: n.Backup, Kept: kept, Reach: reach})
 	restServer := &rest.Server{Parts: parts, Kept: kept, Reach: reach}
 	restServer.Mount(routes)
 	n.onStop(restServer.Stop)
@@ -147,6 +156,7 @@ func (n *Node) start(options Options) error {
 	n.stops = append(n.stops, httpServer.Close)
 	n.onStop(rpcServer.Stop)
 	n.onStop(x.EndConsumers)
+	n.onStop(n.Links.Stop)
 	n.onStop(loads.Stop)
 	n.onStop(n.Bridges.Stop)
 	n.onStop(n.Adapters.Stop)
@@ -192,10 +202,9 @@ func (n *Node) routes() *http.ServeMux {
 	routes.Handle("/soap", soap.NewHandler(n.Exchange))
 	routes.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { _, _ = fmt.Fprintln(w, "ok") })
 	routes.HandleFunc("GET /readyz", func(w http.ResponseWriter, _ *http.Request) {
-		select {
-		case <-n.Exchange.Done():
-			http.Error(w, "stopping", http.StatusServiceUnavailable)
-		default:
+		if why := n.notReady(); why != "" {
+			http.Error(w, why, http.StatusServiceUnavailable)
+		} else {
 			_, _ = fmt.Fprintln(w, "ready")
 		}
 	})

@@ -9,7 +9,9 @@ import (
 	"dxp/internal/backup"
 	"dxp/internal/config"
 	"dxp/internal/exchange"
+	"dxp/internal/link"
 	"dxp/internal/overview"
+	"dxp/internal/recent"
 	"dxp/internal/wire"
 	"dxp/message"
 	pb "dxp/proto/dxp/v1"
@@ -21,13 +23,23 @@ type Admin struct {
 	overview.Parts
 	Kept   *archive.Store
 	Backup *backup.Source
+	Links  *link.Manager
+	Recent *recent.Log
 	// Reach is a profile without a name and a secret.
 	Reach client.Profile
 }
 
 // Status implements pb.AdminServer.
-func (a *Admin) Status(ctx context.Context, _ *pb.StatusRequest) (*pb.StatusResponse, error) {
-	report, err := a.Report(sessionOf(ctx))
+func (a *Admin) Status(ctx context.Context, request *pb.StatusRequest) (*pb.StatusResponse, error) {
+	if a.isElsewhere(request.GetNode()) {
+		response := &pb.StatusResponse{}
+		return response, a.ask(ctx, request.GetNode(), askStatus, response)
+	}
+	return a.status(sessionOf(ctx))
+}
+
+func (a *Admin) status(session *exchange.Session) (*pb.StatusResponse, error) {
+	report, err := a.Report(session)
 	if err != nil {
 		return nil, err
 	}

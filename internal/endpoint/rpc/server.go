@@ -57,6 +57,8 @@ func NewServer(x *exchange.Exchange, login Login, admin *Admin) *grpc.Server {
 	if admin != nil {
 		pb.RegisterAdminServer(server, admin)
 		pb.RegisterBackupsServer(server, &backups{source: admin.Backup})
+		pb.RegisterNetworkServer(server, newNetwork(admin))
+		pb.RegisterLinkServer(server, &linkService{links: admin.Links})
 	}
 	reflection.Register(server)
 	return server

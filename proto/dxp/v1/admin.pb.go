@@ -22,7 +22,9 @@ const (
 )
 
 type StatusRequest struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// A gateway below the node that answers, for the administrator. The default is that node.
+	Node          string `protobuf:"bytes,1,opt,name=node,proto3" json:"node,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -55,6 +57,13 @@ func (x *StatusRequest) ProtoReflect() protoreflect.Message {
 // Deprecated: Use StatusRequest.ProtoReflect.Descriptor instead.
 func (*StatusRequest) Descriptor() ([]byte, []int) {
 	return file_dxp_v1_admin_proto_rawDescGZIP(), []int{0}
+}
+
+func (x *StatusRequest) GetNode() string {
+	if x != nil {
+		return x.Node
+	}
+	return ""
 }
 
 type StatusResponse struct {
@@ -1951,8 +1960,9 @@ var File_dxp_v1_admin_proto protoreflect.FileDescriptor
 
 const file_dxp_v1_admin_proto_rawDesc = "" +
 	"\n" +
-	"\x12dxp/v1/admin.proto\x12\x06dxp.v1\x1a\x13dxp/v1/backup.proto\x1a\x15dxp/v1/exchange.proto\"\x0f\n" +
-	"\rStatusRequest\"\xee\x03\n" +
+	"\x12dxp/v1/admin.proto\x12\x06dxp.v1\x1a\x13dxp/v1/backup.proto\x1a\x15dxp/v1/exchange.proto\"#\n" +
+	"\rStatusRequest\x12\x12\n" +
+	"\x04node\x18\x01 \x01(\tR\x04node\"\xee\x03\n" +
 	"\x0eStatusResponse\x12+\n" +
 	"\x06queues\x18\x01 \x03(\v2\x13.dxp.v1.QueueStatusR\x06queues\x12(\n" +
 	"\x05loads\x18\x02 \x03(\v2\x12.dxp.v1.LoadStatusR\x05loads\x12#\n" +
