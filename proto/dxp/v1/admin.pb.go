@@ -1801,7 +1801,16 @@ type RejectFilter struct {
 	// A file's whole name, or the part after its last slash.
 	Name []byte `protobuf:"bytes,3,opt,name=name,proto3" json:"name,omitempty"`
 	// 1,000 if unset.
-	Limit         uint32 `protobuf:"varint,4,opt,name=limit,proto3" json:"limit,omitempty"`
+	Limit  uint32 `protobuf:"varint,4,opt,name=limit,proto3" json:"limit,omitempty"`
+	Queue  string `protobuf:"bytes,5,opt,name=queue,proto3" json:"queue,omitempty"`
+	Sender string `protobuf:"bytes,6,opt,name=sender,proto3" json:"sender,omitempty"`
+	// Some text that the reason holds, in any letter case.
+	Reason string `protobuf:"bytes,7,opt,name=reason,proto3" json:"reason,omitempty"`
+	// These bound the file's accepted time. Since is included, and until is not.
+	Since *Time `protobuf:"bytes,8,opt,name=since,proto3" json:"since,omitempty"`
+	Until *Time `protobuf:"bytes,9,opt,name=until,proto3" json:"until,omitempty"`
+	// Lists them all, whatever the limit: load by load, and the oldest file first.
+	Export        bool `protobuf:"varint,10,opt,name=export,proto3" json:"export,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1862,6 +1871,48 @@ func (x *RejectFilter) GetLimit() uint32 {
 		return x.Limit
 	}
 	return 0
+}
+
+func (x *RejectFilter) GetQueue() string {
+	if x != nil {
+		return x.Queue
+	}
+	return ""
+}
+
+func (x *RejectFilter) GetSender() string {
+	if x != nil {
+		return x.Sender
+	}
+	return ""
+}
+
+func (x *RejectFilter) GetReason() string {
+	if x != nil {
+		return x.Reason
+	}
+	return ""
+}
+
+func (x *RejectFilter) GetSince() *Time {
+	if x != nil {
+		return x.Since
+	}
+	return nil
+}
+
+func (x *RejectFilter) GetUntil() *Time {
+	if x != nil {
+		return x.Until
+	}
+	return nil
+}
+
+func (x *RejectFilter) GetExport() bool {
+	if x != nil {
+		return x.Export
+	}
+	return false
 }
 
 type RejectedRow struct {
@@ -2101,12 +2152,19 @@ const file_dxp_v1_admin_proto_rawDesc = "" +
 	"\x05queue\x18\x02 \x01(\tR\x05queue\x12&\n" +
 	"\aexpires\x18\x03 \x01(\v2\f.dxp.v1.TimeR\aexpires\" \n" +
 	"\x0eGetFileRequest\x12\x0e\n" +
-	"\x02id\x18\x01 \x01(\tR\x02id\"\\\n" +
+	"\x02id\x18\x01 \x01(\tR\x02id\"\x82\x02\n" +
 	"\fRejectFilter\x12\x12\n" +
 	"\x04load\x18\x01 \x01(\tR\x04load\x12\x0e\n" +
 	"\x02id\x18\x02 \x01(\tR\x02id\x12\x12\n" +
 	"\x04name\x18\x03 \x01(\fR\x04name\x12\x14\n" +
-	"\x05limit\x18\x04 \x01(\rR\x05limit\"\x9d\x01\n" +
+	"\x05limit\x18\x04 \x01(\rR\x05limit\x12\x14\n" +
+	"\x05queue\x18\x05 \x01(\tR\x05queue\x12\x16\n" +
+	"\x06sender\x18\x06 \x01(\tR\x06sender\x12\x16\n" +
+	"\x06reason\x18\a \x01(\tR\x06reason\x12\"\n" +
+	"\x05since\x18\b \x01(\v2\f.dxp.v1.TimeR\x05since\x12\"\n" +
+	"\x05until\x18\t \x01(\v2\f.dxp.v1.TimeR\x05until\x12\x16\n" +
+	"\x06export\x18\n" +
+	" \x01(\bR\x06export\"\x9d\x01\n" +
 	"\vRejectedRow\x12\x12\n" +
 	"\x04load\x18\x01 \x01(\tR\x04load\x12\x0e\n" +
 	"\x02id\x18\x02 \x01(\tR\x02id\x12\x12\n" +
@@ -2196,39 +2254,41 @@ var file_dxp_v1_admin_proto_depIdxs = []int32{
 	30, // 12: dxp.v1.FileFilter.until:type_name -> dxp.v1.Time
 	29, // 13: dxp.v1.KeptFile.message:type_name -> dxp.v1.Message
 	30, // 14: dxp.v1.KeptFile.expires:type_name -> dxp.v1.Time
-	0,  // 15: dxp.v1.Admin.Status:input_type -> dxp.v1.StatusRequest
-	8,  // 16: dxp.v1.Admin.Apply:input_type -> dxp.v1.ApplyRequest
-	11, // 17: dxp.v1.Admin.Export:input_type -> dxp.v1.ExportRequest
-	13, // 18: dxp.v1.Admin.NewProfile:input_type -> dxp.v1.NewProfileRequest
-	13, // 19: dxp.v1.Admin.NewCertificate:input_type -> dxp.v1.NewProfileRequest
-	16, // 20: dxp.v1.Admin.Pause:input_type -> dxp.v1.PauseRequest
-	17, // 21: dxp.v1.Admin.Purge:input_type -> dxp.v1.PurgeRequest
-	18, // 22: dxp.v1.Admin.Move:input_type -> dxp.v1.MoveRequest
-	19, // 23: dxp.v1.Admin.ListDead:input_type -> dxp.v1.DeadFilter
-	19, // 24: dxp.v1.Admin.RetryDead:input_type -> dxp.v1.DeadFilter
-	19, // 25: dxp.v1.Admin.DropDead:input_type -> dxp.v1.DeadFilter
-	22, // 26: dxp.v1.Admin.ListFiles:input_type -> dxp.v1.FileFilter
-	24, // 27: dxp.v1.Admin.GetFile:input_type -> dxp.v1.GetFileRequest
-	25, // 28: dxp.v1.Admin.ListRejects:input_type -> dxp.v1.RejectFilter
-	1,  // 29: dxp.v1.Admin.Status:output_type -> dxp.v1.StatusResponse
-	9,  // 30: dxp.v1.Admin.Apply:output_type -> dxp.v1.ApplyResponse
-	12, // 31: dxp.v1.Admin.Export:output_type -> dxp.v1.ExportResponse
-	14, // 32: dxp.v1.Admin.NewProfile:output_type -> dxp.v1.Profile
-	15, // 33: dxp.v1.Admin.NewCertificate:output_type -> dxp.v1.Certificate
-	31, // 34: dxp.v1.Admin.Pause:output_type -> dxp.v1.Done
-	21, // 35: dxp.v1.Admin.Purge:output_type -> dxp.v1.Count
-	21, // 36: dxp.v1.Admin.Move:output_type -> dxp.v1.Count
-	20, // 37: dxp.v1.Admin.ListDead:output_type -> dxp.v1.DeadLetter
-	21, // 38: dxp.v1.Admin.RetryDead:output_type -> dxp.v1.Count
-	21, // 39: dxp.v1.Admin.DropDead:output_type -> dxp.v1.Count
-	23, // 40: dxp.v1.Admin.ListFiles:output_type -> dxp.v1.KeptFile
-	32, // 41: dxp.v1.Admin.GetFile:output_type -> dxp.v1.Chunk
-	26, // 42: dxp.v1.Admin.ListRejects:output_type -> dxp.v1.RejectedRow
-	29, // [29:43] is the sub-list for method output_type
-	15, // [15:29] is the sub-list for method input_type
-	15, // [15:15] is the sub-list for extension type_name
-	15, // [15:15] is the sub-list for extension extendee
-	0,  // [0:15] is the sub-list for field type_name
+	30, // 15: dxp.v1.RejectFilter.since:type_name -> dxp.v1.Time
+	30, // 16: dxp.v1.RejectFilter.until:type_name -> dxp.v1.Time
+	0,  // 17: dxp.v1.Admin.Status:input_type -> dxp.v1.StatusRequest
+	8,  // 18: dxp.v1.Admin.Apply:input_type -> dxp.v1.ApplyRequest
+	11, // 19: dxp.v1.Admin.Export:input_type -> dxp.v1.ExportRequest
+	13, // 20: dxp.v1.Admin.NewProfile:input_type -> dxp.v1.NewProfileRequest
+	13, // 21: dxp.v1.Admin.NewCertificate:input_type -> dxp.v1.NewProfileRequest
+	16, // 22: dxp.v1.Admin.Pause:input_type -> dxp.v1.PauseRequest
+	17, // 23: dxp.v1.Admin.Purge:input_type -> dxp.v1.PurgeRequest
+	18, // 24: dxp.v1.Admin.Move:input_type -> dxp.v1.MoveRequest
+	19, // 25: dxp.v1.Admin.ListDead:input_type -> dxp.v1.DeadFilter
+	19, // 26: dxp.v1.Admin.RetryDead:input_type -> dxp.v1.DeadFilter
+	19, // 27: dxp.v1.Admin.DropDead:input_type -> dxp.v1.DeadFilter
+	22, // 28: dxp.v1.Admin.ListFiles:input_type -> dxp.v1.FileFilter
+	24, // 29: dxp.v1.Admin.GetFile:input_type -> dxp.v1.GetFileRequest
+	25, // 30: dxp.v1.Admin.ListRejects:input_type -> dxp.v1.RejectFilter
+	1,  // 31: dxp.v1.Admin.Status:output_type -> dxp.v1.StatusResponse
+	9,  // 32: dxp.v1.Admin.Apply:output_type -> dxp.v1.ApplyResponse
+	12, // 33: dxp.v1.Admin.Export:output_type -> dxp.v1.ExportResponse
+	14, // 34: dxp.v1.Admin.NewProfile:output_type -> dxp.v1.Profile
+	15, // 35: dxp.v1.Admin.NewCertificate:output_type -> dxp.v1.Certificate
+	31, // 36: dxp.v1.Admin.Pause:output_type -> dxp.v1.Done
+	21, // 37: dxp.v1.Admin.Purge:output_type -> dxp.v1.Count
+	21, // 38: dxp.v1.Admin.Move:output_type -> dxp.v1.Count
+	20, // 39: dxp.v1.Admin.ListDead:output_type -> dxp.v1.DeadLetter
+	21, // 40: dxp.v1.Admin.RetryDead:output_type -> dxp.v1.Count
+	21, // 41: dxp.v1.Admin.DropDead:output_type -> dxp.v1.Count
+	23, // 42: dxp.v1.Admin.ListFiles:output_type -> dxp.v1.KeptFile
+	32, // 43: dxp.v1.Admin.GetFile:output_type -> dxp.v1.Chunk
+	26, // 44: dxp.v1.Admin.ListRejects:output_type -> dxp.v1.RejectedRow
+	31, // [31:45] is the sub-list for method output_type
+	17, // [17:31] is the sub-list for method input_type
+	17, // [17:17] is the sub-list for extension type_name
+	17, // [17:17] is the sub-list for extension extendee
+	0,  // [0:17] is the sub-list for field type_name
 }
 
 func init() { file_dxp_v1_admin_proto_init() }
