@@ -28,8 +28,8 @@ type lines struct {
 	bulk    *grpc.ClientConn
 }
 
-// downloadWindow keeps what is fetched again after a restart under 16 MiB.
-const downloadWindow = 14 << 20
+// downloadWindow, with what waits for the disk, keeps what is fetched again after a restart under 16 MiB.
+const downloadWindow = 12 << 20
 
 // prepare takes the settings that both connections share.
 func (l *lines) prepare(addresses []resolver.Address, transport credentials.TransportCredentials, limit int64, shared ...grpc.DialOption) {

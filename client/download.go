@@ -1,6 +1,7 @@
 package client
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"errors"
@@ -15,6 +16,9 @@ import (
 	pb "dxp/proto/dxp/v1"
 )
 
+// chunkData is the number of Chunk.data.
+const chunkData = 1
+
 // Download writes the body of a message that is in a queue, or among its dead letters, to w.
 func (c *Client) Download(ctx context.Context, queue string, id message.ID, w io.Writer) error {
 	return c.download(ctx, &pb.DownloadRequest{Destination: queue, Id: id.String()}, w, func(int64) {})
@@ -27,19 +31,21 @@ func (c *Client) download(ctx context.Context, request *pb.DownloadRequest, w io
 	}
 	request.Packed = true
 	var unpacker wire.Unpacker
+	var chunk pb.Chunk
+	loan := wire.Loan{Message: &chunk, Field: chunkData}
 	return c.retry(ctx, func(ctx context.Context, _ bool, answered func()) error {
 		stream, err := rpc.Download(ctx, request)
 		if err != nil {
 			return err
 		}
 		for {
-			chunk, err := stream.Recv()
+			err := stream.RecvMsg(&loan)
 			if errors.Is(err, io.EOF) {
 				return nil
 			} else if err != nil {
 				return err
 			}
-			data, err := unpacker.Unpack(wire.Piece{Data: chunk.GetData(), Unpacked: chunk.GetUnpackedSize(), CRC: chunk.Crc32C})
+			data, err := unpacker.Unpack(wire.Piece{Data: loan.Data, Unpacked: chunk.GetUnpackedSize(), CRC: chunk.Crc32C})
 			if err != nil {
 				return err
 			}
@@ -76,7 +82,7 @@ func (d *Delivery) SaveTo(ctx context.Context, file *os.File, with ...TransferOp
 			err = cutAt(file, has)
 		}
 		if err == nil {
-			err = d.fetch(ctx, disk.WriteBehind(file), has, sum, progress)
+			err = d.fetchInto(ctx, file, has, sum, progress)
 		}
 		if has == 0 || fault.CodeOf(err) != fault.Damaged {
 			return err
@@ -86,11 +92,19 @@ func (d *Delivery) SaveTo(ctx context.Context, file *os.File, with ...TransferOp
 		return err
 	}
 	if d.Blob != nil {
-		return d.fetch(ctx, disk.WriteBehind(file), 0, sha256.New(), progress)
+		return d.fetchInto(ctx, file, 0, sha256.New(), progress)
 	}
 	n, err := file.Write(d.Flat())
 	progress(int64(n))
 	return err
+}
+
+func (d *Delivery) fetchInto(ctx context.Context, file *os.File, offset int64, sum hash.Hash, progress func(int64)) error {
+	out, err := disk.NewAppender(file)
+	if err != nil {
+		return err
+	}
+	return cmp.Or(d.fetch(ctx, out, offset, sum, progress), out.Close())
 }
 
 func cutAt(file *os.File, size int64) error {

@@ -3,6 +3,7 @@
 package blob
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"errors"
 	"fmt"
@@ -60,7 +61,11 @@ func (s *Store) Write(content io.Reader) (*message.Blob, error) {
 		return nil, err
 	}
 	hash := sha256.New()
-	blob.Size, err = io.CopyBuffer(io.MultiWriter(vault.WriteBehind(file), hash), content, make([]byte, 256<<10))
+	out, err := appendTo(file)
+	if err == nil {
+		blob.Size, err = io.CopyBuffer(io.MultiWriter(out, hash), content, make([]byte, 256<<10))
+		err = cmp.Or(err, out.Close())
+	}
 	if err == nil {
 		err = errors.Join(file.Sync(), disk.SyncDir(s.dir))
 	}

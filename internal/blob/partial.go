@@ -27,8 +27,8 @@ const (
 	bodySuffix = ".body"
 	logSuffix  = ".log"
 
-	// A mark is made after this many bytes, or at the first write after this long.
-	markStep     = 4 << 20
+	// A mark is made at each multiple of this size, and at the first write after this long.
+	markStep     = 4 * disk.BlockSize
 	markInterval = 2 * time.Second
 )
 
@@ -123,10 +123,11 @@ type Partial struct {
 	from      *Partials
 	name      string
 	body, log vault.File
-	out       io.Writer
+	out       appender
 	hash      hash.Hash
 	offset    int64
 	asked     Mark // the last one given to the syncer
+	onTrial   bool
 	syncer    sync.WaitGroup
 	marked    func(Mark)
 
@@ -181,11 +182,15 @@ func (ps *Partials) open(name string, bodySize, logSize int64, marked func(Mark)
 	if err != nil {
 		return nil, err
 	}
+	out, err := appendTo(body)
+	if err != nil {
+		return nil, errors.Join(err, body.Close())
+	}
 	log, err := ps.vault.Append(ps.path(name, logSuffix), logSize)
 	if err != nil {
 		return nil, errors.Join(err, body.Close())
 	}
-	return &Partial{from: ps, name: name, body: body, log: log, out: body, hash: sha256.New(), marked: marked}, nil
+	return &Partial{from: ps, name: name, body: body, log: log, out: out, hash: sha256.New(), marked: marked}, nil
 }
 
 // Path returns where the bytes are.
@@ -202,13 +207,16 @@ func (p *Partial) Write(data []byte) (int, error) {
 	if err := p.Err(); err != nil {
 		return 0, err
 	}
-	if _, err := p.out.Write(data); err != nil {
-		return 0, p.fail(err)
-	}
-	p.hash.Write(data)
-	p.offset += int64(len(data))
-	if p.offset-p.asked.Offset >= markStep || p.from.now().Sub(p.asked.Time) >= markInterval {
-		p.ask()
+	for rest := data; len(rest) > 0; {
+		part := rest[:min(len(rest), int(markStep-p.offset%markStep))]
+		if _, err := p.out.Write(part); err != nil {
+			return 0, p.fail(err)
+		}
+		p.hash.Write(part)
+		rest, p.offset = rest[len(part):], p.offset+int64(len(part))
+		if p.offset%markStep == 0 || p.from.now().Sub(p.asked.Time) >= markInterval {
+			p.ask()
+		}
 	}
 	return len(data), nil
 }
@@ -224,10 +232,21 @@ func (p *Partial) fail(err error) error {
 	return p.err
 }
 
+// SetTrial keeps what is written from being marked for as long as it is on, so that it is lost if
+// the body is closed meanwhile.
+func (p *Partial) SetTrial(on bool) { p.onTrial = on }
+
+// OnTrial reports whether a trial is on.
+func (p *Partial) OnTrial() bool { return p.onTrial }
+
 func (p *Partial) ask() {
+	if p.onTrial {
+		return
+	}
 	state, _ := p.hash.(encoding.BinaryMarshaler).MarshalBinary() // it never fails
 	mark := Mark{Offset: p.offset, Time: p.from.now(), Hash: state}
 	p.asked = mark
+	p.out.Flush()
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.next = &mark; !p.syncing {
@@ -246,7 +265,7 @@ func (p *Partial) syncMarks() {
 		if !more {
 			return
 		}
-		err := p.body.Sync()
+		err := cmp.Or(p.out.Wait(), p.body.Sync())
 		if err == nil {
 			err = p.writeMark(*mark)
 		}
@@ -278,7 +297,9 @@ func (p *Partial) Sync() error {
 }
 
 // Close keeps what was written, as far as it can.
-func (p *Partial) Close() error { return errors.Join(p.Sync(), p.body.Close(), p.log.Close()) }
+func (p *Partial) Close() error {
+	return errors.Join(p.Sync(), p.out.Close(), p.body.Close(), p.log.Close())
+}
 
 // Retire closes a synced body that has become a message, and keeps only its log, with the id.
 func (p *Partial) Retire(id message.ID) error {

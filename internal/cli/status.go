@@ -51,7 +51,7 @@ func readStatus(response *pb.StatusResponse) (overview.Report, error) {
 	report := overview.Report{
 		Kept: []overview.Kept{}, Backups: []overview.Backup{},
 		Queues: []overview.Queue{}, Topics: []overview.Topic{}, Types: []overview.RequestType{},
-		Loads: []overview.Load{}, Bridges: []overview.Bridge{}, Adapters: []overview.Adapter{},
+		Uploads: []overview.Upload{}, Loads: []overview.Load{}, Bridges: []overview.Bridge{}, Adapters: []overview.Adapter{},
 	}
 	err := wire.Recast(response, &report)
 	for i, t := range report.Types {
@@ -122,6 +122,7 @@ func printStatus(cmd *cobra.Command, list *listing, status overview.Report) erro
 	table(topics, "TOPIC", "SUBSCRIPTIONS", "PUBLISHED", "DROPPED")
 	table(subscriptions, "SUBSCRIPTION", "TOPIC", "SELECTOR")
 	table(types, "TYPE", "REQUESTS", "REPLIES", "INVALID", "OVERDUE", "RECEIVERS")
+	table(uploadRows(status.Uploads), "INCOMPLETE UPLOAD", "APP", "TO", "RECEIVED", "SIZE", "STATE")
 	table(loads, "LOAD", "QUEUE", "TABLE", "FILES", "ROWS", "REJECTS", "STATE")
 	table(bridges, "BRIDGE", "DIRECTION", "LOCAL", "REMOTE", "MOVED", "REFUSED", "STATE")
 	table(adapters, "ADAPTER", "KIND", "DONE", "REFUSED", "IN DOUBT", "RETRIED", "STATE")
@@ -131,6 +132,17 @@ func printStatus(cmd *cobra.Command, list *listing, status overview.Report) erro
 		cmd.PrintErrln("There are no queues yet: declare one and run 'dxp apply FILE'.")
 	}
 	return err
+}
+
+func uploadRows(uploads []overview.Upload) (rows [][]any) {
+	for _, u := range uploads {
+		state := "arriving"
+		if !u.Active {
+			state = "kept until " + u.Expires
+		}
+		rows = append(rows, []any{cmp.Or(u.File, "-"), u.App, u.Destination, showSize(u.Received), showSize(u.Size), state})
+	}
+	return rows
 }
 
 func withCause(state, cause string) string {

@@ -126,7 +126,7 @@ func (x *Exchange) createPartial(e *partialEntry, label partialLabel) error {
 func (x *Exchange) reopen(e *partialEntry) (err error) {
 	ps := &x.partials
 	if e.open != nil {
-		if e.open.Sync() == nil {
+		if !e.open.OnTrial() && e.open.Sync() == nil {
 			return nil
 		}
 		_ = e.open.Close() // it goes on from its last mark
@@ -166,6 +166,16 @@ func (p *Partial) do(operation func(e *partialEntry) error) error {
 	return diskFull(operation(e))
 }
 
+// doOpen is do for an operation that a finished upload has no need of.
+func (p *Partial) doOpen(operation func(*blob.Partial) error) error {
+	return p.do(func(e *partialEntry) error {
+		if e.open == nil {
+			return nil
+		}
+		return operation(e.open)
+	})
+}
+
 // Status says, among other things, how much is on disk. Right after opening, that is where the
 // next Write goes. It may be called at any time, and is empty if the upload is no longer held.
 func (p *Partial) Status() PartialStatus {
@@ -184,21 +194,12 @@ func (p *Partial) Moved() <-chan struct{} { return p.moved }
 
 // Err says whether the upload can go on. A caller that only waits for Moved should ask, since the
 // disk may have failed in the background.
-func (p *Partial) Err() error {
-	return p.do(func(e *partialEntry) error {
-		if e.open == nil {
-			return nil
-		}
-		return e.open.Err()
-	})
-}
+func (p *Partial) Err() error { return p.doOpen((*blob.Partial).Err) }
 
 // Sum returns the SHA-256 of all that has been written.
 func (p *Partial) Sum() (sum message.Digest, err error) {
-	err = p.do(func(e *partialEntry) error {
-		if e.open != nil {
-			sum = e.open.Sum()
-		}
+	err = p.doOpen(func(open *blob.Partial) error {
+		sum = open.Sum()
 		return nil
 	})
 	return sum, err
@@ -223,12 +224,25 @@ func (p *Partial) Write(data []byte) (int, error) {
 }
 
 // Sync returns once all that has been written is on disk.
-func (p *Partial) Sync() error {
-	return p.do(func(e *partialEntry) error {
-		if e.open == nil {
-			return nil
-		}
-		return e.open.Sync()
+func (p *Partial) Sync() error { return p.doOpen((*blob.Partial).Sync) }
+
+// Tentatively keeps, and syncs, all that write writes. If that fails, or the node does meanwhile,
+// it keeps none of it, and the upload must be opened anew.
+func (p *Partial) Tentatively(write func() error) error {
+	err := p.doOpen(func(open *blob.Partial) error {
+		defer open.SetTrial(true)
+		return open.Sync()
+	})
+	if err == nil {
+		err = write()
+	}
+	if err != nil {
+		p.Close()
+		return err
+	}
+	return p.doOpen(func(open *blob.Partial) error {
+		open.SetTrial(false)
+		return open.Sync()
 	})
 }
 

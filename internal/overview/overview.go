@@ -29,6 +29,7 @@ type Report struct {
 	Queues       []Queue       `json:"queues"`
 	Topics       []Topic       `json:"topics"`
 	Types        []RequestType `json:"types"`
+	Uploads      []Upload      `json:"uploads" doc:"Those that are incomplete"`
 	Loads        []Load        `json:"loads"`
 	Bridges      []Bridge      `json:"bridges"`
 	Adapters     []Adapter     `json:"adapters" doc:"And the polls"`
@@ -134,6 +135,7 @@ func (n Parts) Report(session *exchange.Session) (Report, error) {
 		Types: each(core.Types, func(t *exchange.TypeStatus) RequestType {
 			return RequestType{t.Name, append([]string{}, t.Receivers...), t.Requests, t.Replies, t.Invalid, t.Overdue}
 		}),
+		Uploads: uploads(session),
 		Loads: each(loads, func(l *load.Status) Load {
 			return Load{l.Name, l.Queue, l.Table, string(l.State), l.Error, l.Files, l.Rows, l.Rejected}
 		}),

@@ -45,6 +45,9 @@ func (Codec) Marshal(v any) (mem.BufferSlice, error) {
 
 // Unmarshal implements encoding.CodecV2.
 func (c Codec) Unmarshal(data mem.BufferSlice, v any) error {
+	if loan, ok := v.(*Loan); ok {
+		return loan.unmarshal(data)
+	}
 	m, ok := v.(proto.Message)
 	if !ok {
 		return fmt.Errorf("a %T is not a protobuf message", v)

@@ -137,54 +137,14 @@ func (c *call) answer(value any, err error) error {
 
 // done responds with no content, unless there is an error.
 func (c *call) done(err error) error {
-	if err == nil {
-		c.w.WriteHeader(http.StatusNoContent)
-		_ = c.control.SetWriteDeadline(time.Now().Add(c.Stall)) // fails only if the write will
-	}
-	return err
-}
-
-// offerDownload keeps a browser from showing a sender's bytes as a page of the node.
-func (c *call) offerDownload() {
-	c.setType(string(octets))
-	c.w.Header().Set("Content-Disposition", "attachment")
-}
-
-// download responds with a body, or with the range of it that is asked for.
-func (c *call) download(body io.ReadSeekCloser, err error) error {
 	if err != nil {
 		return err
 	}
-	defer func() { _ = body.Close() }()
-	c.offerDownload()
-	w := &rangeWriter{call: c}
-	http.ServeContent(w, c.r, "", time.Time{}, body)
-	if w.refusal != 0 {
-		c.w.Header().Del("Content-Disposition")
-		return withStatus(w.refusal, fault.New(fault.Invalid, "the body does not meet the request's range or condition"))
-	}
+	return c.doneAs(http.StatusNoContent)
+}
+
+func (c *call) doneAs(status int) error {
+	c.w.WriteHeader(status)
+	_ = c.control.SetWriteDeadline(time.Now().Add(c.Stall)) // fails only if the write will
 	return nil
-}
-
-// rangeWriter holds back the plain-text refusals of http.ServeContent.
-type rangeWriter struct {
-	call    *call
-	refusal int
-}
-
-func (w *rangeWriter) Header() http.Header { return w.call.w.Header() }
-
-func (w *rangeWriter) WriteHeader(status int) {
-	if status >= http.StatusBadRequest {
-		w.refusal = status
-	} else {
-		w.call.w.WriteHeader(status)
-	}
-}
-
-func (w *rangeWriter) Write(p []byte) (int, error) {
-	if w.refusal != 0 {
-		return len(p), nil
-	}
-	return w.call.Write(p)
 }

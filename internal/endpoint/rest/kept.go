@@ -1,9 +1,9 @@
 package rest
 
 import (
-	"io"
+	"bufio"
 	"net/http"
-	"strconv"
+	"slices"
 	"strings"
 	"time"
 
@@ -14,16 +14,23 @@ import (
 
 func keptRoutes() []route {
 	id, name := param{"id", anID, "Only this file"}, param{"name", aText, "A file's whole name, or the part after its last slash"}
+	choice := []param{
+		id, name, {"queue", aText, "Only from this queue"}, {"sender", aText, "Only from this app"},
+		{"since", aTime, "Accepted at or after"}, {"until", aTime, "Accepted before"},
+	}
+	with := func(more ...param) []param { return slices.Concat(choice, more) }
+	ofLoad, reason := param{"load", aText, "Only this load's"}, param{"reason", aText, "Some text that the reason holds"}
 	return []route{
 		{method: http.MethodGet, path: "/v1/files", id: "listFiles", admin: true, out: keptFiles{}, serve: listFiles,
-			summary: "List the files that are kept after loading, the newest first",
-			params: []param{
-				id, name, {"queue", aText, "Only from this queue"}, {"sender", aText, "Only from this app"},
-				{"since", aTime, "Accepted at or after"}, {"until", aTime, "Accepted before"}, limitParam,
-			}},
+			summary: "List the files that are kept after loading, the newest first", params: with(limitParam)},
 		{method: http.MethodGet, path: "/v1/files/{id}", id: "getFile", admin: true, out: octets, serve: getFile, summary: "Download a kept file"},
 		{method: http.MethodGet, path: "/v1/rejects", id: "listRejects", admin: true, out: rejectedRows{}, serve: listRejects,
-			summary: "List the rows that loads set aside", params: []param{id, name, {"load", aText, "Only this load's"}, limitParam}},
+			summary: "List the rows that loads set aside", params: with(ofLoad, reason, limitParam)},
+		{method: http.MethodGet, path: "/v1/rejects/export", id: "exportRejects", admin: true, out: octets, serve: exportRejects,
+			summary: "Download the rows that loads set aside, as they were written", params: with(ofLoad, reason)},
+		{method: http.MethodPost, path: "/v1/reload", id: "reload", admin: true, out: reloaded{}, serve: reload,
+			summary: "Load the kept files of a queue or a load again, in place of their earlier runs",
+			params:  with(ofLoad, param{"dry_run", aFlag, "Do all the work, and commit none of it"})},
 	}
 }
 
@@ -61,11 +68,10 @@ func getFile(c *call) error {
 	if err != nil {
 		return err
 	}
-	defer func() { _ = body.Close() }()
-	c.offerDownload()
-	c.w.Header().Set("Content-Length", strconv.FormatInt(entry.Size, 10))
-	_, err = io.Copy(c, body)
-	return err
+	if strings.Contains(c.r.Header.Get("Range"), ",") { // they might go backwards, so the whole is sent
+		c.r.Header.Del("Range")
+	}
+	return c.download(id.String(), &forwardSeeker{ReadCloser: body, size: entry.Size})
 }
 
 type rejectedRows struct {
@@ -87,8 +93,28 @@ func listRejects(c *call) error {
 	if err != nil {
 		return err
 	}
-	rejects, err := c.Loads.Rejects(c.r.Context(), load.RejectFilter{Load: c.text("load"), File: c.id("id"), Name: c.text("name"), Limit: limit})
+	rejects, err := c.Loads.Rejects(c.r.Context(), rejectFilter(c, limit))
 	return c.answer(rejectedRows{each(rejects, func(r *load.Reject) rejectedRow {
 		return rejectedRow{r.Load, r.File, r.Name, r.Sender, r.Line, r.Text, r.Reason}
 	})}, err)
+}
+
+func rejectFilter(c *call, limit int) load.RejectFilter {
+	return load.RejectFilter{
+		Load: c.text("load"), Queue: c.text("queue"), Sender: c.text("sender"), File: c.id("id"), Name: c.text("name"), Reason: c.text("reason"),
+		Since: c.time("since"), Until: c.time("until"), Limit: limit,
+	}
+}
+
+func exportRejects(c *call) error {
+	c.offerDownload()
+	out := bufio.NewWriter(c)
+	err := c.Loads.ExportRejects(c.r.Context(), rejectFilter(c, 0), func(r load.Reject) error {
+		_, err := out.WriteString(r.Text + "\n")
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	return out.Flush()
 }

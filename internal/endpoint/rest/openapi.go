@@ -43,6 +43,7 @@ var pathDocs = map[string]string{
 	"kind":         "queue, topic, type or reply; or temp-queue or temp-topic, to answer a JMS client",
 	"name":         "The destination's name. For reply it is a request's id, or * to receive all",
 	"type":         "The type of the request",
+	"upload":       "The last part of the Location that an upload was given",
 	"receipt":      "A delivery's receipt",
 	"id":           "A message's id",
 	"subscription": "The subscription's name. The administrator gives its queue's",
@@ -65,6 +66,8 @@ func (r route) operation(schemas huma.Registry) *huma.Operation {
 	}
 	if r.out != nil {
 		op.Responses["200"] = &huma.Response{Description: "Done", Content: contentOf(r.out, schemas)}
+	} else if r.creates {
+		op.Responses["201"] = &huma.Response{Description: "Created"}
 	} else {
 		op.Responses["204"] = &huma.Response{Description: "Done"}
 	}

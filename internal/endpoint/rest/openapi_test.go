@@ -108,6 +108,12 @@ func TestEveryRouteIsGuarded(t *testing.T) {
 	stranger.profile.Secret = "wrong"
 	for route, forAdmin := range rest.Routes() {
 		line := pathParam.ReplaceAllString(route, "x")
+		if strings.HasPrefix(line, http.MethodHead) { // whose refusals have no body
+			if status := stranger.do(line, "").status; status != 401 {
+				t.Errorf("%s answers a stranger with %d", route, status)
+			}
+			continue
+		}
 		stranger.do(line, "").refused(401, "unauthenticated", "dxp key")
 		if got := r.erp.do(line, "", "Authorization: ").refused(401, "unauthenticated", "curl -u"); got.header.Get("WWW-Authenticate") == "" {
 			t.Errorf("%s has no challenge", route)

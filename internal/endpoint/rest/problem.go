@@ -56,7 +56,7 @@ func problemOf(err error) *problem {
 	partial, _ := errors.AsType[unanswered](err)
 	code := fault.CodeOf(err)
 	status := cmp.Or(special.status, statuses[code], http.StatusInternalServerError)
-	return &problem{Title: http.StatusText(status), Status: status, Code: code, Detail: err.Error(), Request: partial.Request, Replies: partial.Replies}
+	return &problem{Title: cmp.Or(http.StatusText(status), string(code)), Status: status, Code: code, Detail: err.Error(), Request: partial.Request, Replies: partial.Replies}
 }
 
 func (c *call) fail(err error) {

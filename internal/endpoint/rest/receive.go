@@ -42,7 +42,7 @@ func receiveRoutes() []route {
 			params:  []param{{"max", aNumber, "The most messages; the default is 100, the limit 1000"}, selectorParam}},
 		{method: http.MethodGet, path: "/v1/receipts/{receipt}/body", id: "getDeliveredBody", out: octets,
 			summary: "Download the body of a delivery that is not yet answered",
-			serve:   func(c *call) error { return c.download(c.session.OpenLeased(c.r.PathValue("receipt"))) }},
+			serve:   deliveredBody},
 		{method: http.MethodGet, path: "/v1/messages/{id}/body", id: "getStoredBody", out: octets, serve: storedBody,
 			summary: "Download the body of a waiting message or a dead letter",
 			params:  []param{{"queue", aText, "The queue that holds it; required"}}},
@@ -103,5 +103,17 @@ func storedBody(c *call) error {
 	} else if c.text("queue") == "" {
 		return fault.New(fault.Invalid, "say which queue holds the message, as ?queue=NAME")
 	}
-	return c.download(c.session.OpenBody(c.text("queue"), id))
+	body, err := c.session.OpenBody(c.text("queue"), id)
+	if err != nil {
+		return err
+	}
+	return c.download(id.String(), body)
+}
+
+func deliveredBody(c *call) error {
+	body, err := c.session.OpenLeased(c.r.PathValue("receipt"))
+	if err != nil {
+		return err
+	}
+	return c.download(c.r.PathValue("receipt"), body)
 }

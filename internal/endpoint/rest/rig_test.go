@@ -74,7 +74,9 @@ func (c caller) send(r *http.Request) reply {
 	response, err := c.web.Do(r)
 	must(c.t, err)
 	answer := c.read(response)
-	c.conforms(r, answer)
+	if r.Method != http.MethodHead {
+		c.conforms(r, answer)
+	}
 	return answer
 }
 

@@ -63,10 +63,17 @@ func (c *call) await(pending *exchange.Pending, err error) ([]exchange.Result, e
 	return pending.Wait(c.r.Context())
 }
 
+func (c *call) refuseEncoding() error {
+	if encoding := c.r.Header.Get("Content-Encoding"); encoding != "" && encoding != "identity" {
+		return withStatus(http.StatusUnsupportedMediaType, fault.New(fault.Invalid, "a body is stored as it is: send it without Content-Encoding"))
+	}
+	return nil
+}
+
 // readMessage fills in m from the request. A body above message.MaxInline is returned instead, unread.
 func (c *call) readMessage(m *message.Message) (large io.Reader, err error) {
-	if encoding := c.r.Header.Get("Content-Encoding"); encoding != "" && encoding != "identity" {
-		return nil, withStatus(http.StatusUnsupportedMediaType, fault.New(fault.Invalid, "a body is stored as it is: send it without Content-Encoding"))
+	if err := c.refuseEncoding(); err != nil {
+		return nil, err
 	}
 	o, err := c.outgoing()
 	if err != nil {

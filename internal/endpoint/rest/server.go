@@ -41,6 +41,7 @@ type route struct {
 	method, path string
 	id, summary  string
 	admin        bool
+	creates      bool // it answers 201
 	params       []param
 	// in and out are a media type, a value of the type that is sent as JSON, or nil for no body.
 	in, out any
@@ -56,7 +57,7 @@ const (
 )
 
 func routes() []route {
-	return slices.Concat(sendRoutes(), requestRoutes(), receiveRoutes(), eventRoutes(), adminRoutes(), keptRoutes())
+	return slices.Concat(sendRoutes(), tusRoutes(), requestRoutes(), receiveRoutes(), eventRoutes(), adminRoutes(), keptRoutes())
 }
 
 // Mount serves /v1/ and /openapi.json on mux.

@@ -5,11 +5,13 @@ import (
 	"context"
 	"errors"
 	"io"
+	"os"
 	"sync"
 
 	"google.golang.org/grpc"
 
 	"dxp/fault"
+	"dxp/internal/disk"
 	"dxp/internal/exchange"
 	"dxp/internal/wire"
 	"dxp/message"
@@ -20,7 +22,15 @@ import (
 type inflow struct {
 	stream   grpc.ServerStream
 	request  *pb.UploadRequest // the latest
+	loan     wire.Loan
 	unpacker wire.Unpacker
+}
+
+// uploadData is the number of UploadRequest.data.
+const uploadData = 3
+
+func newInflow(stream grpc.ServerStream) *inflow {
+	return &inflow{stream: stream, loan: wire.Loan{Field: uploadData}}
 }
 
 // begin reads the first request.
@@ -37,16 +47,17 @@ func (in *inflow) begin() (*exchange.Batch, error) {
 
 func (in *inflow) next() error {
 	in.request = new(pb.UploadRequest)
-	return in.stream.RecvMsg(in.request)
+	in.loan.Message = in.request
+	return in.stream.RecvMsg(&in.loan)
 }
 
 // data returns the bytes of the latest request.
 func (in *inflow) data() ([]byte, error) {
-	return in.unpacker.Unpack(wire.Piece{Data: in.request.GetData(), Unpacked: in.request.GetUnpackedSize(), CRC: in.request.Crc32C})
+	return in.unpacker.Unpack(wire.Piece{Data: in.loan.Data, Unpacked: in.request.GetUnpackedSize(), CRC: in.request.Crc32C})
 }
 
 func (*service) Upload(stream pb.Exchange_UploadServer) error {
-	in := inflow{stream: stream}
+	in := newInflow(stream)
 	batch, err := in.begin()
 	if err != nil {
 		return err
@@ -68,7 +79,7 @@ func (*service) Upload(stream pb.Exchange_UploadServer) error {
 }
 
 func (*service) Transfer(stream pb.Exchange_TransferServer) error {
-	ctx, in := stream.Context(), inflow{stream: stream}
+	ctx, in := stream.Context(), newInflow(stream)
 	batch, err := in.begin()
 	if err != nil {
 		return err
@@ -76,7 +87,7 @@ func (*service) Transfer(stream pb.Exchange_TransferServer) error {
 	partial, result, err := sessionOf(ctx).BeginPartial(ctx, in.request.GetKey(), batch, in.request.GetSize(), nil)
 	if partial != nil {
 		defer partial.Close()
-		result, err = transfer(stream, &in, partial, batch)
+		result, err = transfer(stream, in, partial, batch)
 	}
 	if err != nil {
 		return err
@@ -156,7 +167,12 @@ func (*service) Download(request *pb.DownloadRequest, stream pb.Exchange_Downloa
 	if _, err := body.Seek(request.GetOffset(), io.SeekStart); err != nil {
 		return fault.New(fault.Invalid, "%d is not an offset in the body", request.GetOffset())
 	}
-	for cutter := wire.NewCutter(body, request.GetPacked()); ; {
+	content := io.NopCloser(body)
+	if file, ok := body.(*os.File); ok {
+		content = disk.ReadAhead(file)
+	}
+	defer func() { _ = content.Close() }()
+	for cutter := wire.NewCutter(content, request.GetPacked()); ; {
 		piece, _, err := cutter.Next()
 		if errors.Is(err, io.EOF) {
 			return nil

@@ -75,13 +75,15 @@ type StatusResponse struct {
 	// Senders are being refused.
 	DiskFull bool `protobuf:"varint,5,opt,name=disk_full,json=diskFull,proto3" json:"disk_full,omitempty"`
 	// The first part of the ids that the node gives.
-	Node          string           `protobuf:"bytes,6,opt,name=node,proto3" json:"node,omitempty"`
-	Topics        []*TopicStatus   `protobuf:"bytes,7,rep,name=topics,proto3" json:"topics,omitempty"`
-	Bridges       []*BridgeStatus  `protobuf:"bytes,8,rep,name=bridges,proto3" json:"bridges,omitempty"`
-	Types         []*TypeStatus    `protobuf:"bytes,9,rep,name=types,proto3" json:"types,omitempty"`
-	Adapters      []*AdapterStatus `protobuf:"bytes,10,rep,name=adapters,proto3" json:"adapters,omitempty"`
-	Kept          []*KeptStatus    `protobuf:"bytes,11,rep,name=kept,proto3" json:"kept,omitempty"`
-	Backups       []*BackupStatus  `protobuf:"bytes,12,rep,name=backups,proto3" json:"backups,omitempty"`
+	Node     string           `protobuf:"bytes,6,opt,name=node,proto3" json:"node,omitempty"`
+	Topics   []*TopicStatus   `protobuf:"bytes,7,rep,name=topics,proto3" json:"topics,omitempty"`
+	Bridges  []*BridgeStatus  `protobuf:"bytes,8,rep,name=bridges,proto3" json:"bridges,omitempty"`
+	Types    []*TypeStatus    `protobuf:"bytes,9,rep,name=types,proto3" json:"types,omitempty"`
+	Adapters []*AdapterStatus `protobuf:"bytes,10,rep,name=adapters,proto3" json:"adapters,omitempty"`
+	Kept     []*KeptStatus    `protobuf:"bytes,11,rep,name=kept,proto3" json:"kept,omitempty"`
+	Backups  []*BackupStatus  `protobuf:"bytes,12,rep,name=backups,proto3" json:"backups,omitempty"`
+	// Those that are incomplete.
+	Uploads       []*UploadStatus `protobuf:"bytes,13,rep,name=uploads,proto3" json:"uploads,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -200,6 +202,107 @@ func (x *StatusResponse) GetBackups() []*BackupStatus {
 	return nil
 }
 
+func (x *StatusResponse) GetUploads() []*UploadStatus {
+	if x != nil {
+		return x.Uploads
+	}
+	return nil
+}
+
+type UploadStatus struct {
+	state       protoimpl.MessageState `protogen:"open.v1"`
+	App         string                 `protobuf:"bytes,1,opt,name=app,proto3" json:"app,omitempty"`
+	Destination string                 `protobuf:"bytes,2,opt,name=destination,proto3" json:"destination,omitempty"`
+	File        string                 `protobuf:"bytes,3,opt,name=file,proto3" json:"file,omitempty"`
+	Received    int64                  `protobuf:"varint,4,opt,name=received,proto3" json:"received,omitempty"`
+	Size        int64                  `protobuf:"varint,5,opt,name=size,proto3" json:"size,omitempty"`
+	// Its sender is connected.
+	Active bool `protobuf:"varint,6,opt,name=active,proto3" json:"active,omitempty"`
+	// As in RFC 3339.
+	Expires       string `protobuf:"bytes,7,opt,name=expires,proto3" json:"expires,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *UploadStatus) Reset() {
+	*x = UploadStatus{}
+	mi := &file_dxp_v1_admin_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *UploadStatus) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*UploadStatus) ProtoMessage() {}
+
+func (x *UploadStatus) ProtoReflect() protoreflect.Message {
+	mi := &file_dxp_v1_admin_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use UploadStatus.ProtoReflect.Descriptor instead.
+func (*UploadStatus) Descriptor() ([]byte, []int) {
+	return file_dxp_v1_admin_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *UploadStatus) GetApp() string {
+	if x != nil {
+		return x.App
+	}
+	return ""
+}
+
+func (x *UploadStatus) GetDestination() string {
+	if x != nil {
+		return x.Destination
+	}
+	return ""
+}
+
+func (x *UploadStatus) GetFile() string {
+	if x != nil {
+		return x.File
+	}
+	return ""
+}
+
+func (x *UploadStatus) GetReceived() int64 {
+	if x != nil {
+		return x.Received
+	}
+	return 0
+}
+
+func (x *UploadStatus) GetSize() int64 {
+	if x != nil {
+		return x.Size
+	}
+	return 0
+}
+
+func (x *UploadStatus) GetActive() bool {
+	if x != nil {
+		return x.Active
+	}
+	return false
+}
+
+func (x *UploadStatus) GetExpires() string {
+	if x != nil {
+		return x.Expires
+	}
+	return ""
+}
+
 type QueueStatus struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Name  string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
@@ -226,7 +329,7 @@ type QueueStatus struct {
 
 func (x *QueueStatus) Reset() {
 	*x = QueueStatus{}
-	mi := &file_dxp_v1_admin_proto_msgTypes[2]
+	mi := &file_dxp_v1_admin_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -238,7 +341,7 @@ func (x *QueueStatus) String() string {
 func (*QueueStatus) ProtoMessage() {}
 
 func (x *QueueStatus) ProtoReflect() protoreflect.Message {
-	mi := &file_dxp_v1_admin_proto_msgTypes[2]
+	mi := &file_dxp_v1_admin_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -251,7 +354,7 @@ func (x *QueueStatus) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use QueueStatus.ProtoReflect.Descriptor instead.
 func (*QueueStatus) Descriptor() ([]byte, []int) {
-	return file_dxp_v1_admin_proto_rawDescGZIP(), []int{2}
+	return file_dxp_v1_admin_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *QueueStatus) GetName() string {
@@ -365,7 +468,7 @@ type TopicStatus struct {
 
 func (x *TopicStatus) Reset() {
 	*x = TopicStatus{}
-	mi := &file_dxp_v1_admin_proto_msgTypes[3]
+	mi := &file_dxp_v1_admin_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -377,7 +480,7 @@ func (x *TopicStatus) String() string {
 func (*TopicStatus) ProtoMessage() {}
 
 func (x *TopicStatus) ProtoReflect() protoreflect.Message {
-	mi := &file_dxp_v1_admin_proto_msgTypes[3]
+	mi := &file_dxp_v1_admin_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -390,7 +493,7 @@ func (x *TopicStatus) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TopicStatus.ProtoReflect.Descriptor instead.
 func (*TopicStatus) Descriptor() ([]byte, []int) {
-	return file_dxp_v1_admin_proto_rawDescGZIP(), []int{3}
+	return file_dxp_v1_admin_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *TopicStatus) GetName() string {
@@ -437,7 +540,7 @@ type TypeStatus struct {
 
 func (x *TypeStatus) Reset() {
 	*x = TypeStatus{}
-	mi := &file_dxp_v1_admin_proto_msgTypes[4]
+	mi := &file_dxp_v1_admin_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -449,7 +552,7 @@ func (x *TypeStatus) String() string {
 func (*TypeStatus) ProtoMessage() {}
 
 func (x *TypeStatus) ProtoReflect() protoreflect.Message {
-	mi := &file_dxp_v1_admin_proto_msgTypes[4]
+	mi := &file_dxp_v1_admin_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -462,7 +565,7 @@ func (x *TypeStatus) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TypeStatus.ProtoReflect.Descriptor instead.
 func (*TypeStatus) Descriptor() ([]byte, []int) {
-	return file_dxp_v1_admin_proto_rawDescGZIP(), []int{4}
+	return file_dxp_v1_admin_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *TypeStatus) GetName() string {
@@ -524,7 +627,7 @@ type LoadStatus struct {
 
 func (x *LoadStatus) Reset() {
 	*x = LoadStatus{}
-	mi := &file_dxp_v1_admin_proto_msgTypes[5]
+	mi := &file_dxp_v1_admin_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -536,7 +639,7 @@ func (x *LoadStatus) String() string {
 func (*LoadStatus) ProtoMessage() {}
 
 func (x *LoadStatus) ProtoReflect() protoreflect.Message {
-	mi := &file_dxp_v1_admin_proto_msgTypes[5]
+	mi := &file_dxp_v1_admin_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -549,7 +652,7 @@ func (x *LoadStatus) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LoadStatus.ProtoReflect.Descriptor instead.
 func (*LoadStatus) Descriptor() ([]byte, []int) {
-	return file_dxp_v1_admin_proto_rawDescGZIP(), []int{5}
+	return file_dxp_v1_admin_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *LoadStatus) GetName() string {
@@ -626,7 +729,7 @@ type AdapterStatus struct {
 
 func (x *AdapterStatus) Reset() {
 	*x = AdapterStatus{}
-	mi := &file_dxp_v1_admin_proto_msgTypes[6]
+	mi := &file_dxp_v1_admin_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -638,7 +741,7 @@ func (x *AdapterStatus) String() string {
 func (*AdapterStatus) ProtoMessage() {}
 
 func (x *AdapterStatus) ProtoReflect() protoreflect.Message {
-	mi := &file_dxp_v1_admin_proto_msgTypes[6]
+	mi := &file_dxp_v1_admin_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -651,7 +754,7 @@ func (x *AdapterStatus) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AdapterStatus.ProtoReflect.Descriptor instead.
 func (*AdapterStatus) Descriptor() ([]byte, []int) {
-	return file_dxp_v1_admin_proto_rawDescGZIP(), []int{6}
+	return file_dxp_v1_admin_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *AdapterStatus) GetKind() string {
@@ -730,7 +833,7 @@ type BridgeStatus struct {
 
 func (x *BridgeStatus) Reset() {
 	*x = BridgeStatus{}
-	mi := &file_dxp_v1_admin_proto_msgTypes[7]
+	mi := &file_dxp_v1_admin_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -742,7 +845,7 @@ func (x *BridgeStatus) String() string {
 func (*BridgeStatus) ProtoMessage() {}
 
 func (x *BridgeStatus) ProtoReflect() protoreflect.Message {
-	mi := &file_dxp_v1_admin_proto_msgTypes[7]
+	mi := &file_dxp_v1_admin_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -755,7 +858,7 @@ func (x *BridgeStatus) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BridgeStatus.ProtoReflect.Descriptor instead.
 func (*BridgeStatus) Descriptor() ([]byte, []int) {
-	return file_dxp_v1_admin_proto_rawDescGZIP(), []int{7}
+	return file_dxp_v1_admin_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *BridgeStatus) GetName() string {
@@ -827,7 +930,7 @@ type ApplyRequest struct {
 
 func (x *ApplyRequest) Reset() {
 	*x = ApplyRequest{}
-	mi := &file_dxp_v1_admin_proto_msgTypes[8]
+	mi := &file_dxp_v1_admin_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -839,7 +942,7 @@ func (x *ApplyRequest) String() string {
 func (*ApplyRequest) ProtoMessage() {}
 
 func (x *ApplyRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_dxp_v1_admin_proto_msgTypes[8]
+	mi := &file_dxp_v1_admin_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -852,7 +955,7 @@ func (x *ApplyRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ApplyRequest.ProtoReflect.Descriptor instead.
 func (*ApplyRequest) Descriptor() ([]byte, []int) {
-	return file_dxp_v1_admin_proto_rawDescGZIP(), []int{8}
+	return file_dxp_v1_admin_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *ApplyRequest) GetPath() string {
@@ -892,7 +995,7 @@ type ApplyResponse struct {
 
 func (x *ApplyResponse) Reset() {
 	*x = ApplyResponse{}
-	mi := &file_dxp_v1_admin_proto_msgTypes[9]
+	mi := &file_dxp_v1_admin_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -904,7 +1007,7 @@ func (x *ApplyResponse) String() string {
 func (*ApplyResponse) ProtoMessage() {}
 
 func (x *ApplyResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_dxp_v1_admin_proto_msgTypes[9]
+	mi := &file_dxp_v1_admin_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -917,7 +1020,7 @@ func (x *ApplyResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ApplyResponse.ProtoReflect.Descriptor instead.
 func (*ApplyResponse) Descriptor() ([]byte, []int) {
-	return file_dxp_v1_admin_proto_rawDescGZIP(), []int{9}
+	return file_dxp_v1_admin_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *ApplyResponse) GetChanges() []*Change {
@@ -939,7 +1042,7 @@ type Change struct {
 
 func (x *Change) Reset() {
 	*x = Change{}
-	mi := &file_dxp_v1_admin_proto_msgTypes[10]
+	mi := &file_dxp_v1_admin_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -951,7 +1054,7 @@ func (x *Change) String() string {
 func (*Change) ProtoMessage() {}
 
 func (x *Change) ProtoReflect() protoreflect.Message {
-	mi := &file_dxp_v1_admin_proto_msgTypes[10]
+	mi := &file_dxp_v1_admin_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -964,7 +1067,7 @@ func (x *Change) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Change.ProtoReflect.Descriptor instead.
 func (*Change) Descriptor() ([]byte, []int) {
-	return file_dxp_v1_admin_proto_rawDescGZIP(), []int{10}
+	return file_dxp_v1_admin_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Change) GetAction() string {
@@ -996,7 +1099,7 @@ type ExportRequest struct {
 
 func (x *ExportRequest) Reset() {
 	*x = ExportRequest{}
-	mi := &file_dxp_v1_admin_proto_msgTypes[11]
+	mi := &file_dxp_v1_admin_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1008,7 +1111,7 @@ func (x *ExportRequest) String() string {
 func (*ExportRequest) ProtoMessage() {}
 
 func (x *ExportRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_dxp_v1_admin_proto_msgTypes[11]
+	mi := &file_dxp_v1_admin_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1021,7 +1124,7 @@ func (x *ExportRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ExportRequest.ProtoReflect.Descriptor instead.
 func (*ExportRequest) Descriptor() ([]byte, []int) {
-	return file_dxp_v1_admin_proto_rawDescGZIP(), []int{11}
+	return file_dxp_v1_admin_proto_rawDescGZIP(), []int{12}
 }
 
 type ExportResponse struct {
@@ -1033,7 +1136,7 @@ type ExportResponse struct {
 
 func (x *ExportResponse) Reset() {
 	*x = ExportResponse{}
-	mi := &file_dxp_v1_admin_proto_msgTypes[12]
+	mi := &file_dxp_v1_admin_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1045,7 +1148,7 @@ func (x *ExportResponse) String() string {
 func (*ExportResponse) ProtoMessage() {}
 
 func (x *ExportResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_dxp_v1_admin_proto_msgTypes[12]
+	mi := &file_dxp_v1_admin_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1058,7 +1161,7 @@ func (x *ExportResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ExportResponse.ProtoReflect.Descriptor instead.
 func (*ExportResponse) Descriptor() ([]byte, []int) {
-	return file_dxp_v1_admin_proto_rawDescGZIP(), []int{12}
+	return file_dxp_v1_admin_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *ExportResponse) GetYaml() string {
@@ -1078,7 +1181,7 @@ type NewProfileRequest struct {
 
 func (x *NewProfileRequest) Reset() {
 	*x = NewProfileRequest{}
-	mi := &file_dxp_v1_admin_proto_msgTypes[13]
+	mi := &file_dxp_v1_admin_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1090,7 +1193,7 @@ func (x *NewProfileRequest) String() string {
 func (*NewProfileRequest) ProtoMessage() {}
 
 func (x *NewProfileRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_dxp_v1_admin_proto_msgTypes[13]
+	mi := &file_dxp_v1_admin_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1103,7 +1206,7 @@ func (x *NewProfileRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use NewProfileRequest.ProtoReflect.Descriptor instead.
 func (*NewProfileRequest) Descriptor() ([]byte, []int) {
-	return file_dxp_v1_admin_proto_rawDescGZIP(), []int{13}
+	return file_dxp_v1_admin_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *NewProfileRequest) GetName() string {
@@ -1132,7 +1235,7 @@ type Profile struct {
 
 func (x *Profile) Reset() {
 	*x = Profile{}
-	mi := &file_dxp_v1_admin_proto_msgTypes[14]
+	mi := &file_dxp_v1_admin_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1144,7 +1247,7 @@ func (x *Profile) String() string {
 func (*Profile) ProtoMessage() {}
 
 func (x *Profile) ProtoReflect() protoreflect.Message {
-	mi := &file_dxp_v1_admin_proto_msgTypes[14]
+	mi := &file_dxp_v1_admin_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1157,7 +1260,7 @@ func (x *Profile) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Profile.ProtoReflect.Descriptor instead.
 func (*Profile) Descriptor() ([]byte, []int) {
-	return file_dxp_v1_admin_proto_rawDescGZIP(), []int{14}
+	return file_dxp_v1_admin_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *Profile) GetUrls() []string {
@@ -1198,7 +1301,7 @@ type Certificate struct {
 
 func (x *Certificate) Reset() {
 	*x = Certificate{}
-	mi := &file_dxp_v1_admin_proto_msgTypes[15]
+	mi := &file_dxp_v1_admin_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1210,7 +1313,7 @@ func (x *Certificate) String() string {
 func (*Certificate) ProtoMessage() {}
 
 func (x *Certificate) ProtoReflect() protoreflect.Message {
-	mi := &file_dxp_v1_admin_proto_msgTypes[15]
+	mi := &file_dxp_v1_admin_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1223,7 +1326,7 @@ func (x *Certificate) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Certificate.ProtoReflect.Descriptor instead.
 func (*Certificate) Descriptor() ([]byte, []int) {
-	return file_dxp_v1_admin_proto_rawDescGZIP(), []int{15}
+	return file_dxp_v1_admin_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *Certificate) GetPem() string {
@@ -1243,7 +1346,7 @@ type PauseRequest struct {
 
 func (x *PauseRequest) Reset() {
 	*x = PauseRequest{}
-	mi := &file_dxp_v1_admin_proto_msgTypes[16]
+	mi := &file_dxp_v1_admin_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1255,7 +1358,7 @@ func (x *PauseRequest) String() string {
 func (*PauseRequest) ProtoMessage() {}
 
 func (x *PauseRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_dxp_v1_admin_proto_msgTypes[16]
+	mi := &file_dxp_v1_admin_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1268,7 +1371,7 @@ func (x *PauseRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PauseRequest.ProtoReflect.Descriptor instead.
 func (*PauseRequest) Descriptor() ([]byte, []int) {
-	return file_dxp_v1_admin_proto_rawDescGZIP(), []int{16}
+	return file_dxp_v1_admin_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *PauseRequest) GetQueue() string {
@@ -1297,7 +1400,7 @@ type PurgeRequest struct {
 
 func (x *PurgeRequest) Reset() {
 	*x = PurgeRequest{}
-	mi := &file_dxp_v1_admin_proto_msgTypes[17]
+	mi := &file_dxp_v1_admin_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1309,7 +1412,7 @@ func (x *PurgeRequest) String() string {
 func (*PurgeRequest) ProtoMessage() {}
 
 func (x *PurgeRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_dxp_v1_admin_proto_msgTypes[17]
+	mi := &file_dxp_v1_admin_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1322,7 +1425,7 @@ func (x *PurgeRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PurgeRequest.ProtoReflect.Descriptor instead.
 func (*PurgeRequest) Descriptor() ([]byte, []int) {
-	return file_dxp_v1_admin_proto_rawDescGZIP(), []int{17}
+	return file_dxp_v1_admin_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *PurgeRequest) GetQueue() string {
@@ -1357,7 +1460,7 @@ type MoveRequest struct {
 
 func (x *MoveRequest) Reset() {
 	*x = MoveRequest{}
-	mi := &file_dxp_v1_admin_proto_msgTypes[18]
+	mi := &file_dxp_v1_admin_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1369,7 +1472,7 @@ func (x *MoveRequest) String() string {
 func (*MoveRequest) ProtoMessage() {}
 
 func (x *MoveRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_dxp_v1_admin_proto_msgTypes[18]
+	mi := &file_dxp_v1_admin_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1382,7 +1485,7 @@ func (x *MoveRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use MoveRequest.ProtoReflect.Descriptor instead.
 func (*MoveRequest) Descriptor() ([]byte, []int) {
-	return file_dxp_v1_admin_proto_rawDescGZIP(), []int{18}
+	return file_dxp_v1_admin_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *MoveRequest) GetQueue() string {
@@ -1418,7 +1521,7 @@ type DeadFilter struct {
 
 func (x *DeadFilter) Reset() {
 	*x = DeadFilter{}
-	mi := &file_dxp_v1_admin_proto_msgTypes[19]
+	mi := &file_dxp_v1_admin_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1430,7 +1533,7 @@ func (x *DeadFilter) String() string {
 func (*DeadFilter) ProtoMessage() {}
 
 func (x *DeadFilter) ProtoReflect() protoreflect.Message {
-	mi := &file_dxp_v1_admin_proto_msgTypes[19]
+	mi := &file_dxp_v1_admin_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1443,7 +1546,7 @@ func (x *DeadFilter) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeadFilter.ProtoReflect.Descriptor instead.
 func (*DeadFilter) Descriptor() ([]byte, []int) {
-	return file_dxp_v1_admin_proto_rawDescGZIP(), []int{19}
+	return file_dxp_v1_admin_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *DeadFilter) GetQueue() string {
@@ -1482,7 +1585,7 @@ type DeadLetter struct {
 
 func (x *DeadLetter) Reset() {
 	*x = DeadLetter{}
-	mi := &file_dxp_v1_admin_proto_msgTypes[20]
+	mi := &file_dxp_v1_admin_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1494,7 +1597,7 @@ func (x *DeadLetter) String() string {
 func (*DeadLetter) ProtoMessage() {}
 
 func (x *DeadLetter) ProtoReflect() protoreflect.Message {
-	mi := &file_dxp_v1_admin_proto_msgTypes[20]
+	mi := &file_dxp_v1_admin_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1507,7 +1610,7 @@ func (x *DeadLetter) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeadLetter.ProtoReflect.Descriptor instead.
 func (*DeadLetter) Descriptor() ([]byte, []int) {
-	return file_dxp_v1_admin_proto_rawDescGZIP(), []int{20}
+	return file_dxp_v1_admin_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *DeadLetter) GetMessage() *Message {
@@ -1561,7 +1664,7 @@ type Count struct {
 
 func (x *Count) Reset() {
 	*x = Count{}
-	mi := &file_dxp_v1_admin_proto_msgTypes[21]
+	mi := &file_dxp_v1_admin_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1573,7 +1676,7 @@ func (x *Count) String() string {
 func (*Count) ProtoMessage() {}
 
 func (x *Count) ProtoReflect() protoreflect.Message {
-	mi := &file_dxp_v1_admin_proto_msgTypes[21]
+	mi := &file_dxp_v1_admin_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1586,7 +1689,7 @@ func (x *Count) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Count.ProtoReflect.Descriptor instead.
 func (*Count) Descriptor() ([]byte, []int) {
-	return file_dxp_v1_admin_proto_rawDescGZIP(), []int{21}
+	return file_dxp_v1_admin_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *Count) GetCount() int64 {
@@ -1612,7 +1715,7 @@ type FileFilter struct {
 
 func (x *FileFilter) Reset() {
 	*x = FileFilter{}
-	mi := &file_dxp_v1_admin_proto_msgTypes[22]
+	mi := &file_dxp_v1_admin_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1624,7 +1727,7 @@ func (x *FileFilter) String() string {
 func (*FileFilter) ProtoMessage() {}
 
 func (x *FileFilter) ProtoReflect() protoreflect.Message {
-	mi := &file_dxp_v1_admin_proto_msgTypes[22]
+	mi := &file_dxp_v1_admin_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1637,7 +1740,7 @@ func (x *FileFilter) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FileFilter.ProtoReflect.Descriptor instead.
 func (*FileFilter) Descriptor() ([]byte, []int) {
-	return file_dxp_v1_admin_proto_rawDescGZIP(), []int{22}
+	return file_dxp_v1_admin_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *FileFilter) GetId() string {
@@ -1701,7 +1804,7 @@ type KeptFile struct {
 
 func (x *KeptFile) Reset() {
 	*x = KeptFile{}
-	mi := &file_dxp_v1_admin_proto_msgTypes[23]
+	mi := &file_dxp_v1_admin_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1713,7 +1816,7 @@ func (x *KeptFile) String() string {
 func (*KeptFile) ProtoMessage() {}
 
 func (x *KeptFile) ProtoReflect() protoreflect.Message {
-	mi := &file_dxp_v1_admin_proto_msgTypes[23]
+	mi := &file_dxp_v1_admin_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1726,7 +1829,7 @@ func (x *KeptFile) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use KeptFile.ProtoReflect.Descriptor instead.
 func (*KeptFile) Descriptor() ([]byte, []int) {
-	return file_dxp_v1_admin_proto_rawDescGZIP(), []int{23}
+	return file_dxp_v1_admin_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *KeptFile) GetMessage() *Message {
@@ -1759,7 +1862,7 @@ type GetFileRequest struct {
 
 func (x *GetFileRequest) Reset() {
 	*x = GetFileRequest{}
-	mi := &file_dxp_v1_admin_proto_msgTypes[24]
+	mi := &file_dxp_v1_admin_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1771,7 +1874,7 @@ func (x *GetFileRequest) String() string {
 func (*GetFileRequest) ProtoMessage() {}
 
 func (x *GetFileRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_dxp_v1_admin_proto_msgTypes[24]
+	mi := &file_dxp_v1_admin_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1784,7 +1887,7 @@ func (x *GetFileRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetFileRequest.ProtoReflect.Descriptor instead.
 func (*GetFileRequest) Descriptor() ([]byte, []int) {
-	return file_dxp_v1_admin_proto_rawDescGZIP(), []int{24}
+	return file_dxp_v1_admin_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *GetFileRequest) GetId() string {
@@ -1817,7 +1920,7 @@ type RejectFilter struct {
 
 func (x *RejectFilter) Reset() {
 	*x = RejectFilter{}
-	mi := &file_dxp_v1_admin_proto_msgTypes[25]
+	mi := &file_dxp_v1_admin_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1829,7 +1932,7 @@ func (x *RejectFilter) String() string {
 func (*RejectFilter) ProtoMessage() {}
 
 func (x *RejectFilter) ProtoReflect() protoreflect.Message {
-	mi := &file_dxp_v1_admin_proto_msgTypes[25]
+	mi := &file_dxp_v1_admin_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1842,7 +1945,7 @@ func (x *RejectFilter) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RejectFilter.ProtoReflect.Descriptor instead.
 func (*RejectFilter) Descriptor() ([]byte, []int) {
-	return file_dxp_v1_admin_proto_rawDescGZIP(), []int{25}
+	return file_dxp_v1_admin_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *RejectFilter) GetLoad() string {
@@ -1930,7 +2033,7 @@ type RejectedRow struct {
 
 func (x *RejectedRow) Reset() {
 	*x = RejectedRow{}
-	mi := &file_dxp_v1_admin_proto_msgTypes[26]
+	mi := &file_dxp_v1_admin_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1942,7 +2045,7 @@ func (x *RejectedRow) String() string {
 func (*RejectedRow) ProtoMessage() {}
 
 func (x *RejectedRow) ProtoReflect() protoreflect.Message {
-	mi := &file_dxp_v1_admin_proto_msgTypes[26]
+	mi := &file_dxp_v1_admin_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1955,7 +2058,7 @@ func (x *RejectedRow) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RejectedRow.ProtoReflect.Descriptor instead.
 func (*RejectedRow) Descriptor() ([]byte, []int) {
-	return file_dxp_v1_admin_proto_rawDescGZIP(), []int{26}
+	return file_dxp_v1_admin_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *RejectedRow) GetLoad() string {
@@ -2013,7 +2116,7 @@ const file_dxp_v1_admin_proto_rawDesc = "" +
 	"\n" +
 	"\x12dxp/v1/admin.proto\x12\x06dxp.v1\x1a\x13dxp/v1/backup.proto\x1a\x15dxp/v1/exchange.proto\"#\n" +
 	"\rStatusRequest\x12\x12\n" +
-	"\x04node\x18\x01 \x01(\tR\x04node\"\xee\x03\n" +
+	"\x04node\x18\x01 \x01(\tR\x04node\"\x9e\x04\n" +
 	"\x0eStatusResponse\x12+\n" +
 	"\x06queues\x18\x01 \x03(\v2\x13.dxp.v1.QueueStatusR\x06queues\x12(\n" +
 	"\x05loads\x18\x02 \x03(\v2\x12.dxp.v1.LoadStatusR\x05loads\x12#\n" +
@@ -2028,7 +2131,16 @@ const file_dxp_v1_admin_proto_rawDesc = "" +
 	"\badapters\x18\n" +
 	" \x03(\v2\x15.dxp.v1.AdapterStatusR\badapters\x12&\n" +
 	"\x04kept\x18\v \x03(\v2\x12.dxp.v1.KeptStatusR\x04kept\x12.\n" +
-	"\abackups\x18\f \x03(\v2\x14.dxp.v1.BackupStatusR\abackups\"\xfa\x02\n" +
+	"\abackups\x18\f \x03(\v2\x14.dxp.v1.BackupStatusR\abackups\x12.\n" +
+	"\auploads\x18\r \x03(\v2\x14.dxp.v1.UploadStatusR\auploads\"\xb8\x01\n" +
+	"\fUploadStatus\x12\x10\n" +
+	"\x03app\x18\x01 \x01(\tR\x03app\x12 \n" +
+	"\vdestination\x18\x02 \x01(\tR\vdestination\x12\x12\n" +
+	"\x04file\x18\x03 \x01(\tR\x04file\x12\x1a\n" +
+	"\breceived\x18\x04 \x01(\x03R\breceived\x12\x12\n" +
+	"\x04size\x18\x05 \x01(\x03R\x04size\x12\x16\n" +
+	"\x06active\x18\x06 \x01(\bR\x06active\x12\x18\n" +
+	"\aexpires\x18\a \x01(\tR\aexpires\"\xfa\x02\n" +
 	"\vQueueStatus\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x14\n" +
 	"\x05ready\x18\x02 \x01(\x03R\x05ready\x12\x12\n" +
@@ -2202,93 +2314,95 @@ func file_dxp_v1_admin_proto_rawDescGZIP() []byte {
 	return file_dxp_v1_admin_proto_rawDescData
 }
 
-var file_dxp_v1_admin_proto_msgTypes = make([]protoimpl.MessageInfo, 27)
+var file_dxp_v1_admin_proto_msgTypes = make([]protoimpl.MessageInfo, 28)
 var file_dxp_v1_admin_proto_goTypes = []any{
 	(*StatusRequest)(nil),     // 0: dxp.v1.StatusRequest
 	(*StatusResponse)(nil),    // 1: dxp.v1.StatusResponse
-	(*QueueStatus)(nil),       // 2: dxp.v1.QueueStatus
-	(*TopicStatus)(nil),       // 3: dxp.v1.TopicStatus
-	(*TypeStatus)(nil),        // 4: dxp.v1.TypeStatus
-	(*LoadStatus)(nil),        // 5: dxp.v1.LoadStatus
-	(*AdapterStatus)(nil),     // 6: dxp.v1.AdapterStatus
-	(*BridgeStatus)(nil),      // 7: dxp.v1.BridgeStatus
-	(*ApplyRequest)(nil),      // 8: dxp.v1.ApplyRequest
-	(*ApplyResponse)(nil),     // 9: dxp.v1.ApplyResponse
-	(*Change)(nil),            // 10: dxp.v1.Change
-	(*ExportRequest)(nil),     // 11: dxp.v1.ExportRequest
-	(*ExportResponse)(nil),    // 12: dxp.v1.ExportResponse
-	(*NewProfileRequest)(nil), // 13: dxp.v1.NewProfileRequest
-	(*Profile)(nil),           // 14: dxp.v1.Profile
-	(*Certificate)(nil),       // 15: dxp.v1.Certificate
-	(*PauseRequest)(nil),      // 16: dxp.v1.PauseRequest
-	(*PurgeRequest)(nil),      // 17: dxp.v1.PurgeRequest
-	(*MoveRequest)(nil),       // 18: dxp.v1.MoveRequest
-	(*DeadFilter)(nil),        // 19: dxp.v1.DeadFilter
-	(*DeadLetter)(nil),        // 20: dxp.v1.DeadLetter
-	(*Count)(nil),             // 21: dxp.v1.Count
-	(*FileFilter)(nil),        // 22: dxp.v1.FileFilter
-	(*KeptFile)(nil),          // 23: dxp.v1.KeptFile
-	(*GetFileRequest)(nil),    // 24: dxp.v1.GetFileRequest
-	(*RejectFilter)(nil),      // 25: dxp.v1.RejectFilter
-	(*RejectedRow)(nil),       // 26: dxp.v1.RejectedRow
-	(*KeptStatus)(nil),        // 27: dxp.v1.KeptStatus
-	(*BackupStatus)(nil),      // 28: dxp.v1.BackupStatus
-	(*Message)(nil),           // 29: dxp.v1.Message
-	(*Time)(nil),              // 30: dxp.v1.Time
-	(*Done)(nil),              // 31: dxp.v1.Done
-	(*Chunk)(nil),             // 32: dxp.v1.Chunk
+	(*UploadStatus)(nil),      // 2: dxp.v1.UploadStatus
+	(*QueueStatus)(nil),       // 3: dxp.v1.QueueStatus
+	(*TopicStatus)(nil),       // 4: dxp.v1.TopicStatus
+	(*TypeStatus)(nil),        // 5: dxp.v1.TypeStatus
+	(*LoadStatus)(nil),        // 6: dxp.v1.LoadStatus
+	(*AdapterStatus)(nil),     // 7: dxp.v1.AdapterStatus
+	(*BridgeStatus)(nil),      // 8: dxp.v1.BridgeStatus
+	(*ApplyRequest)(nil),      // 9: dxp.v1.ApplyRequest
+	(*ApplyResponse)(nil),     // 10: dxp.v1.ApplyResponse
+	(*Change)(nil),            // 11: dxp.v1.Change
+	(*ExportRequest)(nil),     // 12: dxp.v1.ExportRequest
+	(*ExportResponse)(nil),    // 13: dxp.v1.ExportResponse
+	(*NewProfileRequest)(nil), // 14: dxp.v1.NewProfileRequest
+	(*Profile)(nil),           // 15: dxp.v1.Profile
+	(*Certificate)(nil),       // 16: dxp.v1.Certificate
+	(*PauseRequest)(nil),      // 17: dxp.v1.PauseRequest
+	(*PurgeRequest)(nil),      // 18: dxp.v1.PurgeRequest
+	(*MoveRequest)(nil),       // 19: dxp.v1.MoveRequest
+	(*DeadFilter)(nil),        // 20: dxp.v1.DeadFilter
+	(*DeadLetter)(nil),        // 21: dxp.v1.DeadLetter
+	(*Count)(nil),             // 22: dxp.v1.Count
+	(*FileFilter)(nil),        // 23: dxp.v1.FileFilter
+	(*KeptFile)(nil),          // 24: dxp.v1.KeptFile
+	(*GetFileRequest)(nil),    // 25: dxp.v1.GetFileRequest
+	(*RejectFilter)(nil),      // 26: dxp.v1.RejectFilter
+	(*RejectedRow)(nil),       // 27: dxp.v1.RejectedRow
+	(*KeptStatus)(nil),        // 28: dxp.v1.KeptStatus
+	(*BackupStatus)(nil),      // 29: dxp.v1.BackupStatus
+	(*Message)(nil),           // 30: dxp.v1.Message
+	(*Time)(nil),              // 31: dxp.v1.Time
+	(*Done)(nil),              // 32: dxp.v1.Done
+	(*Chunk)(nil),             // 33: dxp.v1.Chunk
 }
 var file_dxp_v1_admin_proto_depIdxs = []int32{
-	2,  // 0: dxp.v1.StatusResponse.queues:type_name -> dxp.v1.QueueStatus
-	5,  // 1: dxp.v1.StatusResponse.loads:type_name -> dxp.v1.LoadStatus
-	3,  // 2: dxp.v1.StatusResponse.topics:type_name -> dxp.v1.TopicStatus
-	7,  // 3: dxp.v1.StatusResponse.bridges:type_name -> dxp.v1.BridgeStatus
-	4,  // 4: dxp.v1.StatusResponse.types:type_name -> dxp.v1.TypeStatus
-	6,  // 5: dxp.v1.StatusResponse.adapters:type_name -> dxp.v1.AdapterStatus
-	27, // 6: dxp.v1.StatusResponse.kept:type_name -> dxp.v1.KeptStatus
-	28, // 7: dxp.v1.StatusResponse.backups:type_name -> dxp.v1.BackupStatus
-	10, // 8: dxp.v1.ApplyResponse.changes:type_name -> dxp.v1.Change
-	29, // 9: dxp.v1.DeadLetter.message:type_name -> dxp.v1.Message
-	30, // 10: dxp.v1.DeadLetter.at:type_name -> dxp.v1.Time
-	30, // 11: dxp.v1.FileFilter.since:type_name -> dxp.v1.Time
-	30, // 12: dxp.v1.FileFilter.until:type_name -> dxp.v1.Time
-	29, // 13: dxp.v1.KeptFile.message:type_name -> dxp.v1.Message
-	30, // 14: dxp.v1.KeptFile.expires:type_name -> dxp.v1.Time
-	30, // 15: dxp.v1.RejectFilter.since:type_name -> dxp.v1.Time
-	30, // 16: dxp.v1.RejectFilter.until:type_name -> dxp.v1.Time
-	0,  // 17: dxp.v1.Admin.Status:input_type -> dxp.v1.StatusRequest
-	8,  // 18: dxp.v1.Admin.Apply:input_type -> dxp.v1.ApplyRequest
-	11, // 19: dxp.v1.Admin.Export:input_type -> dxp.v1.ExportRequest
-	13, // 20: dxp.v1.Admin.NewProfile:input_type -> dxp.v1.NewProfileRequest
-	13, // 21: dxp.v1.Admin.NewCertificate:input_type -> dxp.v1.NewProfileRequest
-	16, // 22: dxp.v1.Admin.Pause:input_type -> dxp.v1.PauseRequest
-	17, // 23: dxp.v1.Admin.Purge:input_type -> dxp.v1.PurgeRequest
-	18, // 24: dxp.v1.Admin.Move:input_type -> dxp.v1.MoveRequest
-	19, // 25: dxp.v1.Admin.ListDead:input_type -> dxp.v1.DeadFilter
-	19, // 26: dxp.v1.Admin.RetryDead:input_type -> dxp.v1.DeadFilter
-	19, // 27: dxp.v1.Admin.DropDead:input_type -> dxp.v1.DeadFilter
-	22, // 28: dxp.v1.Admin.ListFiles:input_type -> dxp.v1.FileFilter
-	24, // 29: dxp.v1.Admin.GetFile:input_type -> dxp.v1.GetFileRequest
-	25, // 30: dxp.v1.Admin.ListRejects:input_type -> dxp.v1.RejectFilter
-	1,  // 31: dxp.v1.Admin.Status:output_type -> dxp.v1.StatusResponse
-	9,  // 32: dxp.v1.Admin.Apply:output_type -> dxp.v1.ApplyResponse
-	12, // 33: dxp.v1.Admin.Export:output_type -> dxp.v1.ExportResponse
-	14, // 34: dxp.v1.Admin.NewProfile:output_type -> dxp.v1.Profile
-	15, // 35: dxp.v1.Admin.NewCertificate:output_type -> dxp.v1.Certificate
-	31, // 36: dxp.v1.Admin.Pause:output_type -> dxp.v1.Done
-	21, // 37: dxp.v1.Admin.Purge:output_type -> dxp.v1.Count
-	21, // 38: dxp.v1.Admin.Move:output_type -> dxp.v1.Count
-	20, // 39: dxp.v1.Admin.ListDead:output_type -> dxp.v1.DeadLetter
-	21, // 40: dxp.v1.Admin.RetryDead:output_type -> dxp.v1.Count
-	21, // 41: dxp.v1.Admin.DropDead:output_type -> dxp.v1.Count
-	23, // 42: dxp.v1.Admin.ListFiles:output_type -> dxp.v1.KeptFile
-	32, // 43: dxp.v1.Admin.GetFile:output_type -> dxp.v1.Chunk
-	26, // 44: dxp.v1.Admin.ListRejects:output_type -> dxp.v1.RejectedRow
-	31, // [31:45] is the sub-list for method output_type
-	17, // [17:31] is the sub-list for method input_type
-	17, // [17:17] is the sub-list for extension type_name
-	17, // [17:17] is the sub-list for extension extendee
-	0,  // [0:17] is the sub-list for field type_name
+	3,  // 0: dxp.v1.StatusResponse.queues:type_name -> dxp.v1.QueueStatus
+	6,  // 1: dxp.v1.StatusResponse.loads:type_name -> dxp.v1.LoadStatus
+	4,  // 2: dxp.v1.StatusResponse.topics:type_name -> dxp.v1.TopicStatus
+	8,  // 3: dxp.v1.StatusResponse.bridges:type_name -> dxp.v1.BridgeStatus
+	5,  // 4: dxp.v1.StatusResponse.types:type_name -> dxp.v1.TypeStatus
+	7,  // 5: dxp.v1.StatusResponse.adapters:type_name -> dxp.v1.AdapterStatus
+	28, // 6: dxp.v1.StatusResponse.kept:type_name -> dxp.v1.KeptStatus
+	29, // 7: dxp.v1.StatusResponse.backups:type_name -> dxp.v1.BackupStatus
+	2,  // 8: dxp.v1.StatusResponse.uploads:type_name -> dxp.v1.UploadStatus
+	11, // 9: dxp.v1.ApplyResponse.changes:type_name -> dxp.v1.Change
+	30, // 10: dxp.v1.DeadLetter.message:type_name -> dxp.v1.Message
+	31, // 11: dxp.v1.DeadLetter.at:type_name -> dxp.v1.Time
+	31, // 12: dxp.v1.FileFilter.since:type_name -> dxp.v1.Time
+	31, // 13: dxp.v1.FileFilter.until:type_name -> dxp.v1.Time
+	30, // 14: dxp.v1.KeptFile.message:type_name -> dxp.v1.Message
+	31, // 15: dxp.v1.KeptFile.expires:type_name -> dxp.v1.Time
+	31, // 16: dxp.v1.RejectFilter.since:type_name -> dxp.v1.Time
+	31, // 17: dxp.v1.RejectFilter.until:type_name -> dxp.v1.Time
+	0,  // 18: dxp.v1.Admin.Status:input_type -> dxp.v1.StatusRequest
+	9,  // 19: dxp.v1.Admin.Apply:input_type -> dxp.v1.ApplyRequest
+	12, // 20: dxp.v1.Admin.Export:input_type -> dxp.v1.ExportRequest
+	14, // 21: dxp.v1.Admin.NewProfile:input_type -> dxp.v1.NewProfileRequest
+	14, // 22: dxp.v1.Admin.NewCertificate:input_type -> dxp.v1.NewProfileRequest
+	17, // 23: dxp.v1.Admin.Pause:input_type -> dxp.v1.PauseRequest
+	18, // 24: dxp.v1.Admin.Purge:input_type -> dxp.v1.PurgeRequest
+	19, // 25: dxp.v1.Admin.Move:input_type -> dxp.v1.MoveRequest
+	20, // 26: dxp.v1.Admin.ListDead:input_type -> dxp.v1.DeadFilter
+	20, // 27: dxp.v1.Admin.RetryDead:input_type -> dxp.v1.DeadFilter
+	20, // 28: dxp.v1.Admin.DropDead:input_type -> dxp.v1.DeadFilter
+	23, // 29: dxp.v1.Admin.ListFiles:input_type -> dxp.v1.FileFilter
+	25, // 30: dxp.v1.Admin.GetFile:input_type -> dxp.v1.GetFileRequest
+	26, // 31: dxp.v1.Admin.ListRejects:input_type -> dxp.v1.RejectFilter
+	1,  // 32: dxp.v1.Admin.Status:output_type -> dxp.v1.StatusResponse
+	10, // 33: dxp.v1.Admin.Apply:output_type -> dxp.v1.ApplyResponse
+	13, // 34: dxp.v1.Admin.Export:output_type -> dxp.v1.ExportResponse
+	15, // 35: dxp.v1.Admin.NewProfile:output_type -> dxp.v1.Profile
+	16, // 36: dxp.v1.Admin.NewCertificate:output_type -> dxp.v1.Certificate
+	32, // 37: dxp.v1.Admin.Pause:output_type -> dxp.v1.Done
+	22, // 38: dxp.v1.Admin.Purge:output_type -> dxp.v1.Count
+	22, // 39: dxp.v1.Admin.Move:output_type -> dxp.v1.Count
+	21, // 40: dxp.v1.Admin.ListDead:output_type -> dxp.v1.DeadLetter
+	22, // 41: dxp.v1.Admin.RetryDead:output_type -> dxp.v1.Count
+	22, // 42: dxp.v1.Admin.DropDead:output_type -> dxp.v1.Count
+	24, // 43: dxp.v1.Admin.ListFiles:output_type -> dxp.v1.KeptFile
+	33, // 44: dxp.v1.Admin.GetFile:output_type -> dxp.v1.Chunk
+	27, // 45: dxp.v1.Admin.ListRejects:output_type -> dxp.v1.RejectedRow
+	32, // [32:46] is the sub-list for method output_type
+	18, // [18:32] is the sub-list for method input_type
+	18, // [18:18] is the sub-list for extension type_name
+	18, // [18:18] is the sub-list for extension extendee
+	0,  // [0:18] is the sub-list for field type_name
 }
 
 func init() { file_dxp_v1_admin_proto_init() }
@@ -2304,7 +2418,7 @@ func file_dxp_v1_admin_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_dxp_v1_admin_proto_rawDesc), len(file_dxp_v1_admin_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   27,
+			NumMessages:   28,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -1,0 +1,30 @@
+package overview
+
+import (
+	"strings"
+	"time"
+
+	"dxp/internal/exchange"
+)
+
+// maxUploads keeps a report small when many stations have broken off at once.
+const maxUploads = 1000
+
+// Upload describes a body that has not yet arrived whole, and can be resumed.
+type Upload struct {
+	App         string `json:"app"`
+	Destination string `json:"destination"`
+	File        string `json:"file"`
+	Received    int64  `json:"received"`
+	Size        int64  `json:"size"`
+	Active      bool   `json:"active" doc:"Its sender is connected"`
+	Expires     string `json:"expires"`
+}
+
+// uploads returns those that were last written to.
+func uploads(session *exchange.Session) []Upload {
+	partials, _ := session.Partials() // it fails as the rest of the report does
+	return each(partials[max(len(partials)-maxUploads, 0):], func(p *exchange.PartialStatus) Upload {
+		return Upload{p.App, p.Destination, strings.ToValidUTF8(p.Name, "?"), p.Offset, p.Size, p.Active, p.Expires.UTC().Format(time.RFC3339)}
+	})
+}
