@@ -57,6 +57,8 @@ func TestBuiltInFormatsReadTheirWholeFamilies(t *testing.T) {
 	check(t, convert.Origin{Name: "41002h1976.txt"}, []example{
 		{"TOA5", "{extends: toa5, zone: +08:00}", toa5File, rows("North|2026-01-01T00:00:00Z|7|T|∅|∅|Deg C", "North|2026-01-01T00:00:00Z|7|Note|∅|ok|∅")},
 		{"TOA5 side by side", "{type: toa5, zone: UTC, fields: {Note: {}}}", toa5File, rows("North|2026-01-01T08:00:00Z|7|ok")},
+		{"TOA5 with a note", "{extends: toa5, zone: UTC, pick: station, fields: {Note: {}}}", strings.Replace(toa5File, "\n", "\nchecked\n", 1), rows("North|ok")},
+		{"TOA5 with decimal commas", "{extends: toa5, zone: UTC, pick: value}", strings.Replace(toa5File, "NAN", "1,5", 1), rows("∅", "! 5: set `decimal")},
 		{"TOA5 with no zone", "extends: toa5", toa5File, rows("!! set `zone`")},
 		{"TOA5 with a constant", "{extends: toa5, zone: UTC, pick: [variable, text], fields: {station: {value: S}}}", toa5File, rows("S|T|∅", "S|Note|ok")},
 		{"NDBC in real time", buoy, ndbcFile, rows("41002|2026-01-02T03:40:00Z|99|999|∅")},

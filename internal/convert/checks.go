@@ -3,6 +3,7 @@ package convert
 import (
 	"bytes"
 	"cmp"
+	"errors"
 	"fmt"
 	"regexp"
 )
@@ -78,10 +79,10 @@ func (r *Reader) check(f *rule, v *Value, err error) error {
 	if f.bound && err != nil {
 		return senderError{err}
 	}
-	if err != nil && !f.lenient {
-		return err
-	}
 	if err != nil {
+		if !f.lenient || blamesFormat(err) {
+			return err
+		}
 		*v = Value{Null: true}
 	}
 	if v.Null && f.fallback != nil {
@@ -94,6 +95,12 @@ func (r *Reader) check(f *rule, v *Value, err error) error {
 		return r.checkSender(f, v)
 	}
 	return nil
+}
+
+// blamesFormat reports whether a value is good, and only a setting keeps it from being read.
+func blamesFormat(err error) bool {
+	_, style := errors.AsType[styleError](err)
+	return style || errors.Is(err, errNoZone)
 }
 
 func (f *rule) checkRange(v *Value) error {

@@ -40,7 +40,7 @@ func (r *Reader) countBetweenMarks(first line) (int, error) {
 	}
 	size := int64(len(first.Text))
 	for n, last := 0, first; ; n++ {
-		if end != nil && end.Match(last.Text) {
+		if end != nil && (end.Match(last.Text) || end.Match(trim(last.Text))) {
 			return n, nil
 		}
 		next, ok := r.lines.peek(n)

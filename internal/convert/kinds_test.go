@@ -46,6 +46,7 @@ fields: {id: {}, t: {column: 2, type: int}, note: {}}
 `
 	check(t, sent, []example{
 		{"lines", format + "ignore: ^boot", "A T=1 ok\nboot\n \nB T=2\n?\n", rows("A|1|ok", "B|2|∅", "! 5: `pattern`")},
+		{"padding", format + "end: ';$'", " A T=1; \nB T=2;\n", rows("A|1|∅", "B|2|∅")},
 		{"begin", format + "begin: '^[A-Z]$'", "A\r\n\r\n T=1\r\nB\r\n T=2\r\n", rows("A|1|∅", "B|2|∅")},
 		{"end", format + "end: ;", "A\nT=1\nok;\nB T=2;\n", rows("A|1|ok", "B|2|∅")},
 		{"broken off", format + "end: ;\nbegin: '^[A-Z] '", "x\nA T=1\nB T=2;\nC T=3\n", rows("B|2|∅", "! 1: `begin`", "! 2: `end`", "! 4: `end`")},

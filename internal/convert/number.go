@@ -166,20 +166,25 @@ func (s numberStyle) explain(text []byte) error {
 	for _, mark := range []string{string(other.point), " ", "'"} {
 		style, _ := compileNumberStyle(Format{Decimal: Scalar(s.point), Thousands: Scalar(mark)})
 		if _, grouped := style.parse(text); grouped && otherPoint {
-			return errors.New("could hold a decimal or a thousands mark; set `decimal: \"" + mark + "\"` or `thousands: \"" + mark + "\"`")
+			return styleError("could hold a decimal or a thousands mark; set `decimal: \"" + mark + "\"` or `thousands: \"" + mark + "\"`")
 		} else if grouped {
-			return errors.New("is not a plain number; if its digits are grouped, set `thousands: \"" + mark + "\"`")
+			return styleError("is not a plain number; if its digits are grouped, set `thousands: \"" + mark + "\"`")
 		}
 		style, _ = compileNumberStyle(Format{Decimal: Scalar(other.point), Thousands: Scalar(s.point)})
 		if _, swapped := style.parse(text); swapped && !otherPoint {
-			return errors.New("is not a plain number; it needs `decimal: \"" + string(other.point) + "\"` and `thousands: \"" + string(s.point) + "\"`")
+			return styleError("is not a plain number; it needs `decimal: \"" + string(other.point) + "\"` and `thousands: \"" + string(s.point) + "\"`")
 		}
 	}
 	if otherPoint {
-		return errors.New("has another decimal mark than the format; set `decimal: \"" + string(other.point) + "\"`")
+		return styleError("has another decimal mark than the format; set `decimal: \"" + string(other.point) + "\"`")
 	}
 	return errNotNumber
 }
+
+// styleError is about a number that is written in another style than the format's.
+type styleError string
+
+func (e styleError) Error() string { return string(e) }
 
 var (
 	errNotNumber = errors.New("is not a number; markers go in `missing`, codes in `map` and trailing flags in `suffix`")

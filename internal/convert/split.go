@@ -143,8 +143,13 @@ var errNoMatch = errors.New("the row does not match `pattern`; lines that are no
 // splitMatched appends what each group of a regular expression matched.
 func splitMatched(cells [][]byte, text []byte, pattern *rowPattern, w *workspace) ([][]byte, error) {
 	at := pattern.groups(w.starts, text)
-	if at == nil && len(trim(text)) > 0 {
-		return cells, errNoMatch
+	if at == nil { // padding may be all that is in the way of ^ or $
+		if text = trim(text); len(text) == 0 {
+			return cells, nil
+		}
+		if at = pattern.groups(w.starts, text); at == nil {
+			return cells, errNoMatch
+		}
 	}
 	for i := 0; i < len(at); i += 2 {
 		cells = append(cells, text[max(at[i], 0):max(at[i+1], 0)])

@@ -13,7 +13,7 @@ formats:
     empty_groups: keep
     fields:
       station: {from: STATIONS_ID}
-      time: {from: MESS_DATUM, type: time, layout: ["%Y%m%d%H%M", "%Y%m%d%H", "%Y%m%d", "%Y%m%d%H:%M"]}
+      time: {from: MESS_DATUM, type: time, layout: ["%Y%m%d%H%M", "%Y%m%d%H", "%Y%m%d", "%Y%m%d%H:%M"], required: true}
       end_mark: {from: eor, optional: true, hidden: true}
       variable: {take: group}
       value: {from: "{group}", type: float, invalid: missing}

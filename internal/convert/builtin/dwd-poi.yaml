@@ -12,8 +12,8 @@ formats:
     unpivot: "*"
     empty_groups: keep
     fields:
-      station: {line: header+1, column: 1}
-      time: {from: [surface observations, Parameter description], type: time, layout: ["%d.%m.%y %H:%M", "%d.%m.%Y %H:%M"]}
+      station: {line: header+1, from: surface observations}
+      time: {from: [surface observations, Parameter description], type: time, layout: ["%d.%m.%y %H:%M", "%d.%m.%Y %H:%M"], required: true}
       variable: {take: group}
       value: {from: "{group}", type: float}
       unit: {line: header+1, from: "{group}"}

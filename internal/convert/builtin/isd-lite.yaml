@@ -9,7 +9,7 @@ formats:
     zone: UTC
     fields:
       station: {take: file.name, pattern: '^([0-9A-Za-z]{6}(?:-\d{5})?)-\d{4}'}
-      time: {column: [1, 2, 3, 4], type: time, layout: "%Y %m %d %H"}
+      time: {column: [1, 2, 3, 4], type: time, layout: "%Y %m %d %H", required: true}
       temperature: {column: 5, type: float, scale: 0.1}
       dew_point: {column: 6, type: float, scale: 0.1}
       sea_level_pressure: {column: 7, type: float, scale: 0.1}

@@ -12,7 +12,7 @@ formats:
       station: {take: file.name, pattern: '^[0-9A-Za-z]{5}'}
       hour: {from: [YY, MM, DD, hh], hidden: true}
       minute: {from: mm, optional: true, default: "00", hidden: true}
-      time: {take: [hour, minute], type: time, layout: ["%Y %m %d %H %M", "%y %m %d %H %M"]}
+      time: {take: [hour, minute], type: time, layout: ["%Y %m %d %H %M", "%y %m %d %H %M"], required: true}
       wind_direction: {from: WDIR, type: int, missing: 999}
       wind_speed: {from: WSPD, type: float, missing: 99}
       gust: {from: GST, type: float, missing: 99}

@@ -10,8 +10,8 @@ formats:
     unpivot: "*"
     empty_groups: keep
     fields:
-      station: {line: header-1, column: 2}
-      time: {from: TIMESTAMP, type: time}
+      station: {line: any, pattern: '(?i)^\W*TOA5"?\s*[,;\t|]\s*(?:"([^"]*)"|([^,;\t|]*))'}
+      time: {from: TIMESTAMP, type: time, required: true}
       record: {from: RECORD, type: int, optional: true}
       variable: {take: group}
       value: {from: "{group}", type: float, invalid: missing}
