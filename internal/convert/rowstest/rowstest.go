@@ -122,3 +122,15 @@ func Benchmark(b *testing.B, kind rows.Kind, spec rows.Spec, text string, count 
 	}
 	b.ReportMetric(float64(b.N*count)/b.Elapsed().Seconds(), "rows/s")
 }
+
+// Values checks the one row of text against "NAME=VALUE" pairs that are separated by commas.
+func Values(t testing.TB, kind rows.Kind, text, pairs string) {
+	t.Helper()
+	var spec rows.Spec
+	var want []string
+	for pair := range strings.SplitSeq(pairs, ",") {
+		name, value, _ := strings.Cut(strings.TrimSpace(pair), "=")
+		spec.Wanted, want = append(spec.Wanted, name), append(want, value)
+	}
+	Same(t, Read(t, kind, spec, File(text)), "1: "+strings.Join(want, "|"))
+}
