@@ -7,132 +7,129 @@
 // Conflict (it exists, is not empty or is of the other kind), Invalid (a bad name or offset),
 // TooLarge (a limit), Full (the quota, the queue or the disk) and Unauthenticated (the key was
 // revoked). Their text is UTF-8, for View.Encode.
+//
+// Each file and folder is a record in the journal, which changes in the same write that sends the
+// file. No client's name reaches the node's own file system: content lies in numbered files.
 package filetree
 
 import (
+	"cmp"
 	"context"
-	"io/fs"
+	"fmt"
 	"log/slog"
+	"maps"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
 	"time"
 
-	"dxp/fault"
+	"dxp/internal/config"
 	"dxp/internal/exchange"
 )
 
-var errUnbuilt = fault.New(fault.Unavailable, "the node serves no files")
+// recordPrefix, an account's name and a path make the name of a record.
+const recordPrefix = "files/"
 
 // Tree is the files of all accounts of a node. It is safe for concurrent use.
-type Tree struct{}
+type Tree struct {
+	x     *exchange.Exchange
+	log   *slog.Logger
+	store *store
+
+	life    context.Context
+	end     context.CancelFunc
+	tending sync.RWMutex // each account's chores hold it for reading, so that Close can wait for them
+
+	mu       sync.Mutex
+	accounts map[string]*account
+	inboxes  map[string]*inbox // by queue
+}
 
 // Open recovers the tree, and starts sending what has settled and removing what has expired.
-func Open(*exchange.Exchange, *slog.Logger) (*Tree, error) { return &Tree{}, nil }
+func Open(x *exchange.Exchange, log *slog.Logger) (*Tree, error) {
+	t := &Tree{x: x, log: log, store: newStore(x, filepath.Join(x.Dir, "files"), log), accounts: map[string]*account{}, inboxes: map[string]*inbox{}}
+	for key, stored := range x.StoredUnder(recordPrefix) {
+		r, err := decodeRecord(stored)
+		if err != nil {
+			return nil, fmt.Errorf("read the record of %q: %w", key, err)
+		}
+		name, rest, _ := strings.Cut(key, "/")
+		t.store.retain(r.content)
+		t.account(name).link(&entry{record: r, path: "/" + rest, recorded: true})
+	}
+	if err := t.store.sweep(); err != nil {
+		return nil, err
+	}
+	t.life, t.end = context.WithCancel(context.Background())
+	for _, a := range t.allAccounts() {
+		a.mu.Lock()
+		a.tendBy(x.Now())
+		a.mu.Unlock()
+	}
+	return t, nil
+}
 
 // Close stops the tree's own work. Every Writer must have ended.
-func (t *Tree) Close() {}
-
-// View is the tree as one connection sees it. It is safe for concurrent use, and needs no closing.
-type View struct{}
-
-// View returns the tree of the account that has logged in.
-func (t *Tree) View(*exchange.Session) *View { return &View{} }
-
-// Start returns the absolute path of the folder in which a client begins.
-func (v *View) Start() string { return "/" }
-
-// Encode turns text, such as an error's, into the client's encoding.
-func (v *View) Encode(text string) string { return text }
-
-// UTF8 reports whether the client's encoding is UTF-8.
-func (v *View) UTF8() bool { return true }
-
-// UseUTF8 is for a client that asks for UTF-8, whatever its account's encoding.
-func (v *View) UseUTF8() {}
-
-// Info describes a file or a folder.
-type Info struct {
-	Name     string
-	Size     int64
-	Modified time.Time
-	// Mode has fs.ModeDir for a folder, and permission bits that show what the account may do.
-	Mode fs.FileMode
+func (t *Tree) Close() {
+	t.end()
+	t.tending.Lock()
+	defer t.tending.Unlock()
+	for _, a := range t.allAccounts() {
+		a.alarm.Stop()
+	}
 }
 
-// Stat describes a file or a folder. An upload that broke off has the size to resume from.
-func (v *View) Stat(path string) (Info, error) { return Info{}, errUnbuilt }
-
-// List describes what a folder holds, in the order of the names.
-func (v *View) List(path string) ([]Info, error) { return nil, errUnbuilt }
-
-// Mkdir makes a folder.
-func (v *View) Mkdir(ctx context.Context, path string) error { return errUnbuilt }
-
-// Rmdir removes an empty folder.
-func (v *View) Rmdir(ctx context.Context, path string) error { return errUnbuilt }
-
-// Remove deletes a file. Under /receive that acknowledges it.
-func (v *View) Remove(ctx context.Context, path string) error { return errUnbuilt }
-
-// Rename moves a file or a folder, and replaces a file that has the new name. A finished upload
-// that thereby gets a name under /send that is not temporary is sent.
-func (v *View) Rename(ctx context.Context, from, to string) error { return errUnbuilt }
-
-// SetModified records the client's time for a file. Modes and owners are not kept, so a protocol
-// answers a change of those with Stat.
-func (v *View) SetModified(ctx context.Context, path string, modified time.Time) error {
-	return errUnbuilt
+func (t *Tree) account(name string) *account {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.accounts[name] == nil {
+		t.accounts[name] = newAccount(t, name)
+	}
+	return t.accounts[name]
 }
 
-// Reader reads a file as it was when it was opened.
-type Reader struct{}
-
-// Open opens a file for reading.
-func (v *View) Open(path string) (*Reader, error) { return nil, errUnbuilt }
-
-// Info describes the file.
-func (r *Reader) Info() Info { return Info{} }
-
-// ReadAt is that of io.ReaderAt. With io.NewSectionReader it makes a stream.
-func (r *Reader) ReadAt(p []byte, offset int64) (int, error) { return 0, errUnbuilt }
-
-// Close lets the file go.
-func (r *Reader) Close() error { return nil }
-
-// WriteOptions say how a file is opened for writing. FTP's STOR is Create and Truncate, its APPE
-// is Create and Append, and its STOR after REST is Create, Truncate and Offset.
-type WriteOptions struct {
-	Create    bool // make it if it is not there
-	Exclusive bool // fail if it is there
-	// Truncate drops what the file holds from Offset on. Write starts at Offset, which must not
-	// lie past the end.
-	Truncate bool
-	Offset   int64
-	// Append makes Write start at the end.
-	Append bool
-	// Settle holds the sending back for the account's settle time after Close, for a protocol in
-	// which a transfer that was cut can look complete. A resume within that time goes on with it.
-	Settle bool
+func (t *Tree) allAccounts() []*account {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return slices.Collect(maps.Values(t.accounts))
 }
 
-// Writer is an upload, which must end with Close or Break. It is for one goroutine at a time,
-// but any may call Break.
-type Writer struct{}
-
-// Create opens a file for writing. An earlier Writer of the same file is broken, as its client
-// has most likely lost its connection.
-func (v *View) Create(ctx context.Context, path string, options WriteOptions) (*Writer, error) {
-	return nil, errUnbuilt
+// Unsent describes a file under /send that nobody is writing, and that has not been sent.
+type Unsent struct {
+	App, Path string
+	Size      int64
+	Written   time.Time
+	// Why is "incomplete", "temporary name", or what the destination has refused it with.
+	Why string
 }
 
-// Write adds to what was last written. After an error, Close fails too.
-func (w *Writer) Write(p []byte) (int, error) { return 0, errUnbuilt }
+// Unsent lists such files, oldest first: all for the administrator, and its own for an app.
+func (t *Tree) Unsent(session *exchange.Session) (unsent []Unsent) {
+	for _, a := range t.allAccounts() {
+		if a.name != session.Name() && session.Name() != config.Admin {
+			continue
+		}
+		a.mu.Lock()
+		for e := range a.all() {
+			if why := e.whyUnsent(); why != "" {
+				unsent = append(unsent, Unsent{a.name, e.path, e.size, e.written, why})
+			}
+		}
+		a.mu.Unlock()
+	}
+	slices.SortFunc(unsent, func(a, b Unsent) int { return cmp.Or(a.Written.Compare(b.Written), cmp.Compare(a.Path, b.Path)) })
+	return unsent
+}
 
-// WriteAt is that of io.WriterAt.
-func (w *Writer) WriteAt(p []byte, offset int64) (int, error) { return 0, errUnbuilt }
-
-// Close ends an upload that the client has said is complete. If it succeeds, the file is on disk,
-// and is sent once even if the node is killed. If it fails, it is as Break.
-func (w *Writer) Close() error { return errUnbuilt }
-
-// Break ends an upload that was cut off. Nothing is sent, and what has arrived can be resumed.
-// After Close it does nothing, so it can be deferred.
-func (w *Writer) Break() {}
+func (e *entry) whyUnsent() string {
+	switch {
+	case e.writer != nil || placeOf(e.path).area != config.SendFolder:
+		return ""
+	case e.state == incomplete:
+		return "incomplete"
+	case e.state == stored:
+		return "temporary name"
+	}
+	return e.refusal
+}
