@@ -72,6 +72,7 @@ in its data folder. Each flag can also be a variable: --data is DXP_DATA, and so
 			flags.BoolVar(&port.Plain, name+"-plain", false, "as --plain, for --"+name)
 		}
 	}
+	flags.StringSliceVar(&options.HostKeys, "sftp-host-key", nil, "a private SSH host key `FILE` to take over, one for each type; the node makes its own unless given")
 	flags.Var(&options.PassivePorts, "ftp-passive-ports", "the `RANGE` for passive data connections of --ftp and --ftps, such as 50000-50099; any unless given")
 	flags.StringVar(&options.CertFile, "cert", "", "a PEM certificate `FILE`, in place of one from the node's own CA")
 	flags.StringVar(&options.KeyFile, "key", "", "the PEM key `FILE` for --cert")

@@ -48,6 +48,8 @@ type Options struct {
 	Ports map[string]*Port
 	// Advertise is the name in profiles, certificates and passive FTP.
 	Advertise string
+	// HostKeys are files with private SSH keys, to use from now on in place of the node's own.
+	HostKeys []string
 	// PassivePorts are for FTP's data connections.
 	PassivePorts ftp.PortRange
 	// Commands is the folder whose programs adapters may run, or "" for none.

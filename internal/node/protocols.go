@@ -24,6 +24,7 @@ var protocols = map[string]protocol{
 	"amqp":  {open: ofExchange(amqp.New)},
 	"ftp":   {open: openFTP, security: onRequest},
 	"ftps":  {open: openFTPS, security: atOnce},
+	"sftp":  {open: openSFTP, security: builtIn},
 	"stomp": {open: ofExchange(stomp.New)},
 }
 
