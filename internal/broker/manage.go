@@ -2,6 +2,7 @@ package broker
 
 import (
 	"slices"
+	"strings"
 
 	"dxp/internal/codec"
 )
@@ -93,7 +94,9 @@ func (b *Broker) applyTransfer(r *codec.Reader) {
 		moved, x := b.unlink(q, e)
 		moved.state, moved.failures, moved.flags = ready, 0, moved.flags&(counted|watchFlags)
 		for _, other := range to {
-			if other.findLiveOrDead(moved.seq) == nil {
+			if strings.HasPrefix(other.name, DeliveredPrefix) {
+				b.keepForwarded(other, &moved, x)
+			} else if other.findLiveOrDead(moved.seq) == nil {
 				copied := moved
 				if other.transit {
 					copied.flags = copied.flags&counted | watchFailed

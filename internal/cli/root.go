@@ -62,6 +62,7 @@ func newRoot() *cobra.Command {
 		newGetCommand(),
 		newInitCommand(),
 		newKeyCommand(),
+		newPublishCommand(),
 		newPutCommand(),
 		newQueueCommand(),
 		newReceiveCommand(),
@@ -71,6 +72,7 @@ func newRoot() *cobra.Command {
 		newRestoreCommand(),
 		newSendCommand(),
 		newServeCommand(),
+		newSharesCommand(),
 		newStatusCommand(), newRoutesCommand(), newLogCommand(),
 		newUnsubscribeCommand(),
 	)

@@ -49,7 +49,7 @@ func newStatusCommand() *cobra.Command {
 func readStatus(response *pb.StatusResponse) (overview.Report, error) {
 	// The wire does not tell an empty list from none, and JSON should show [].
 	report := overview.Report{
-		Kept: []overview.Kept{}, Backups: []overview.Backup{},
+		Kept: []overview.Kept{}, Backups: []overview.Backup{}, Transfers: []overview.Transfer{},
 		Queues: []overview.Queue{}, Topics: []overview.Topic{}, Types: []overview.RequestType{},
 		Uploads: []overview.Upload{}, Loads: []overview.Load{}, Bridges: []overview.Bridge{}, Adapters: []overview.Adapter{},
 	}
@@ -126,6 +126,7 @@ func printStatus(cmd *cobra.Command, list *listing, status overview.Report) erro
 	table(loads, "LOAD", "QUEUE", "TABLE", "FILES", "ROWS", "REJECTS", "STATE")
 	table(bridges, "BRIDGE", "DIRECTION", "LOCAL", "REMOTE", "MOVED", "REFUSED", "STATE")
 	table(adapters, "ADAPTER", "KIND", "DONE", "REFUSED", "IN DOUBT", "RETRIED", "STATE")
+	table(transferRows(status), "TRANSFER", "KIND", "PLACE", "BACKLOG", "DEAD", "DONE", "NEXT", "STATE")
 	table(kept, "KEPT BY", "SIZE", "TROUBLE")
 	table(backups, "BACKUP", "FOLDER", "COPIES", "LAST", "NEXT", "TROUBLE")
 	if gap == "" {

@@ -35,6 +35,8 @@ func (d *Document) check(found *problems) {
 	checkSection(c, "bridges", d.Bridges, c.bridge)
 	checkSection(c, "adapters", d.Adapters, c.adapter)
 	checkSection(c, "polls", d.Polls, c.poll)
+	checkSection(c, "publications", d.Publications, c.publication)
+	checkSection(c, "collections", d.Collections, c.collection)
 	c.homes()
 	checkSection(c, "backups", d.Backups, c.backup)
 	c.noLoadTwice()
@@ -137,18 +139,6 @@ func (c checker) destination(at path, text string, queues map[string]Queue) {
 		reference(c, at, "topic", to.Name, c.doc.Topics)
 	default:
 		c.at(at, "%s is not a queue or a topic: name one that is declared", quote(text))
-	}
-}
-
-func (c checker) folder(at path, f Folder) {
-	if c.required(at, "path", f.Path) && strings.Contains(f.Path, "${") {
-		c.at(at.to("path"), "variables are filled in only in URLs: write the path")
-	}
-	if c.required(at, "to", f.To) {
-		c.destination(at.to("to"), f.To, c.doc.Queues)
-	}
-	for key, globs := range sorted(map[string][]string{"follow": f.Follow, "include": f.Include, "exclude": f.Exclude}) {
-		c.filePatterns(at.to(key), globs)
 	}
 }
 

@@ -75,13 +75,18 @@ func (d *Document) Readable(name string) (Queue, bool) {
 	if s, declared := d.Subscriptions[name]; declared {
 		return s.Queue, true
 	}
-	q, declared := d.Queues[name]
-	return q, declared
+	if q, declared := d.Queues[name]; declared {
+		return q, true
+	}
+	return d.publicationQueue(name)
 }
 
-// AllReadable returns every queue and subscription.
+// AllReadable returns every queue and subscription, those of publications too.
 func (d *Document) AllReadable() map[string]Queue {
 	all := make(map[string]Queue, len(d.Queues)+len(d.Subscriptions))
+	for name, p := range d.Publications {
+		maps.Copy(all, p.queues(name, d.homeOfPublication(p)))
+	}
 	maps.Copy(all, d.Queues)
 	for name, s := range d.Subscriptions {
 		all[name] = s.Queue

@@ -28,6 +28,8 @@ type Document struct {
 	Bridges       map[string]Bridge         `yaml:"bridges"`
 	Adapters      map[string]Adapter        `yaml:"adapters"`
 	Polls         map[string]Poll           `yaml:"polls"`
+	Publications  map[string]Publication    `yaml:"publications"`
+	Collections   map[string]Collection     `yaml:"collections"`
 	Backups       map[string]Backup         `yaml:"backups"`
 }
 
@@ -82,15 +84,4 @@ func matches(pattern, text string) bool {
 		_, text, found = strings.Cut(text, part)
 	}
 	return false
-}
-
-// Folder is a folder on the node's own machine that the node watches, as dxp agent would.
-type Folder struct {
-	Path    string    `yaml:"path"`   // absolute once parsed
-	To      string    `yaml:"to"`     // a destination
-	Settle  *Duration `yaml:"settle"` // nil is the agent's default
-	Follow  []string  `yaml:"follow"`
-	Include []string  `yaml:"include"`
-	Exclude []string  `yaml:"exclude"`
-	Home    string    `yaml:"home"` // the gateway whose folder it is; "" is the hub
 }

@@ -24,6 +24,7 @@ func (d *Document) Export() ([]byte, error) {
 		safe.Databases[name] = hidePasswords(written)
 	}
 	safe.Bridges = withPasswordsHidden(d.Bridges)
+	safe.hideTransferPasswords()
 	var out bytes.Buffer
 	for _, section := range safe.tree().Children {
 		if len(section.Children) > 0 {

@@ -33,12 +33,7 @@ func (src Source) decode(found *problems) *Document {
 		return nil
 	}
 	doc := decodeDocument(found.root, found)
-	for name, folder := range sorted(doc.Folders) {
-		if folder.Path != "" {
-			folder.Path = src.absolute(folder.Path, path{"folders", name, "path"}, found)
-			doc.Folders[name] = folder
-		}
-	}
+	src.placeTransfers(doc, found)
 	for name, written := range sorted(doc.Databases) {
 		if strings.Contains(name, "@") { // the tail of a password, cut off at a comma between { }
 			line, _ := found.locate(path{"databases", name})

@@ -80,7 +80,7 @@ func TestParse(t *testing.T) {
 	wantEqual(t, fmt.Sprint(doc.Queues["orders"].Redelivery()), "0 250ms 36h0m0s")
 	wantEqual(t, doc.Apps["erp"], App{Send: []string{"queue/orders*"}, Receive: []string{"orders"}})
 	wantEqual(t, doc.Folders["inbox"], Folder{
-		Path: filepath.Join(configDir, "inbox"), To: "queue/surface", Settle: new(Duration(0)), Include: []string{"**/*.csv"},
+		Path: filepath.Join(configDir, "inbox"), To: "queue/surface", Pickup: Pickup{Settle: new(Duration(0)), Include: []string{"**/*.csv"}},
 	})
 	wantEqual(t, doc.Databases["main"], "sqlite:"+filepath.Join(configDir, "observations.db"))
 	wantEqual(t, doc.Formats["hourly"].Fields, convert.Fields{

@@ -39,7 +39,7 @@ func (s State) PartFor(gateway string, queues []string) State {
 	part.Subscriptions = only(d.Subscriptions, func(name string, _ Subscription) bool { return needed(name) })
 	part.Types = only(d.AllTypes(), func(name string, _ Type) bool { return usable(message.Type, name) })
 	part.Topics = only(d.Topics, func(name string, _ Topic) bool {
-		for _, sub := range part.Subscriptions {
+		for _, sub := range part.AllSubscriptions() {
 			if pattern, _ := sub.Pattern(); below[sub.Home] && pattern.Matches(message.Destination{Kind: message.Topic, Name: name}) {
 				return true
 			}
@@ -74,7 +74,9 @@ func (d *Document) workOn(chosen func(node string) bool) *Document {
 		}
 		return at(home)
 	}
-	work.Folders = only(d.Folders, func(_ string, f Folder) bool { return at(f.Home) })
+	work.Folders = only(d.Folders, func(_ string, f Folder) bool { return beside(f.From, f.Home) })
+	work.Publications = only(d.Publications, func(_ string, p Publication) bool { return beside(p.From, p.Home) })
+	work.Collections = only(d.Collections, func(_ string, c Collection) bool { return at(c.Home) })
 	work.Loads = only(d.Loads, func(_ string, l Load) bool { return beside(l.Queue, "") })
 	work.Bridges = only(d.Bridges, func(_ string, b Bridge) bool { return beside(b.From, b.Home) })
 	work.Adapters = only(d.Adapters, func(_ string, a Adapter) bool { return beside(a.From, a.Home) })
@@ -109,6 +111,9 @@ func (d *Document) workOn(chosen func(node string) bool) *Document {
 func (d *Document) workersSend() (destinations []string) {
 	for _, f := range d.Folders {
 		destinations = append(destinations, f.To)
+	}
+	for _, c := range d.Collections {
+		destinations = append(destinations, c.To)
 	}
 	for _, b := range d.Bridges {
 		destinations = append(destinations, b.To)
@@ -160,7 +165,15 @@ func (c checker) homes() {
 		return d.HomeOf(to.Name)
 	}
 	for name, f := range sorted(d.Folders) {
-		nodeOf(path{"folders", name}, "", f.Home)
+		at := path{"folders", name}
+		c.runsAs(at, f.App, nodeOf(at, f.From, f.Home))
+	}
+	for name, p := range sorted(d.Publications) {
+		nodeOf(path{"publications", name}, p.From, p.Home)
+	}
+	for name, collection := range sorted(d.Collections) {
+		at := path{"collections", name}
+		c.runsAs(at, collection.App, nodeOf(at, "", collection.Home))
 	}
 	for name, b := range sorted(d.Bridges) {
 		nodeOf(path{"bridges", name}, b.From, b.Home)

@@ -95,6 +95,7 @@ func (s State) Apply(src Source, prune bool) (State, []Change, error) {
 	doc.resolveDatabases(file, s.Document(), found)
 	doc.resolveBridges(file, s.Document(), found)
 	doc.resolveAdapters(file, found)
+	doc.resolveTransfers(file, s.Document(), found)
 	doc.check(found)
 	if err := found.err(); err != nil {
 		return s, nil, err

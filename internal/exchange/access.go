@@ -172,17 +172,17 @@ func (x *Exchange) checkNothingDropped(old, next *config.Document) error {
 		_, stays := next.Readable(q.Name)
 		if messages := q.Ready + q.Held + q.Waiting; was && !stays && messages+q.Dead > 0 {
 			return fault.New(fault.Conflict, "queue %s still holds %d messages and %d dead letters, so nothing was applied: "+
-				"receive or drop them first, or keep the queue in the file", q.Name, messages, q.Dead)
+				"receive or drop them first, or %s", q.Name, messages, q.Dead, old.HowToKeep(q.Name))
 		}
 	}
 	return nil
 }
 
-// checkFolders keeps the node from shipping its own journal and keys.
+// checkFolders keeps the node from shipping or overwriting its own journal and keys.
 func (x *Exchange) checkFolders(doc *config.Document) error {
-	for name, folder := range doc.Folders {
-		if disk.Within(folder.Path, x.Dir) || disk.Within(x.Dir, folder.Path) {
-			return fault.New(fault.Invalid, "folder %s overlaps the node's data folder: watch a folder of its own", name)
+	for _, dir := range doc.LocalFolders() {
+		if disk.Within(dir, x.Dir) || disk.Within(x.Dir, dir) {
+			return fault.New(fault.Invalid, "folder %s overlaps the node's data folder: use a folder of its own", dir)
 		}
 	}
 	return nil

@@ -193,7 +193,7 @@ func (x *Exchange) declareSubscriptions(n *network) {
 		}
 	}
 	x.demands.subscriptions[""] = nil
-	for name, declared := range n.state.Document().Subscriptions {
+	for name, declared := range n.state.Document().AllSubscriptions() {
 		pattern, _ := declared.Pattern() // the configuration has been checked
 		wants, _ := selector.Parse(declared.Selector)
 		sub := &subscription{queue: name, Topic: pattern.String(), Selector: declared.Selector, pattern: pattern, wants: wants}

@@ -5,8 +5,6 @@ import (
 	"log/slog"
 	"net"
 	"path/filepath"
-	"reflect"
-	"sync"
 	"time"
 
 	"dxp/client"
@@ -14,60 +12,35 @@ import (
 	"dxp/internal/config"
 	"dxp/internal/endpoint/rpc"
 	"dxp/internal/exchange"
+	"dxp/internal/supervise"
 )
 
 // folderPause is the wait before a folder whose agent has failed is tried again.
 const folderPause = 10 * time.Second
 
-// watchFolders runs an agent for each folder of the configuration, and follows changes to it.
+// watchFolders runs an agent for each watched folder of the configuration, and follows changes to it.
 func watchFolders(x *exchange.Exchange, stateDir string, log *slog.Logger) (stop func()) {
-	type watched struct {
-		settings config.Folder
-		stop     func()
+	return supervise.Start(x, watchedFolders, func(name string, folder config.Folder) (struct{}, func()) {
+		return struct{}{}, background(func(ctx context.Context) { watchFolder(ctx, x, name, folder, stateDir, log.With("folder", name)) })
+	}).Stop
+}
+
+func watchedFolders(doc *config.Document) map[string]config.Folder {
+	watched := map[string]config.Folder{}
+	for name, folder := range doc.Folders {
+		if folder.To != "" {
+			watched[name] = folder
+		}
 	}
-	return background(func(ctx context.Context) {
-		running := map[string]watched{}
-		for ctx.Err() == nil {
-			doc, changed := x.Config()
-			for name, w := range running {
-				if !reflect.DeepEqual(doc.Folders[name], w.settings) {
-					w.stop()
-					delete(running, name)
-				}
-			}
-			for name, folder := range doc.Folders {
-				if _, ok := running[name]; !ok {
-					running[name] = watched{folder, background(func(ctx context.Context) {
-						watchFolder(ctx, x, name, folder, stateDir, log.With("folder", name))
-					})}
-				}
-			}
-			select {
-			case <-changed:
-			case <-ctx.Done():
-			}
-		}
-		for _, w := range running {
-			w.stop()
-		}
-	})
+	return watched
 }
 
 // background runs f until stop, which waits for it.
-func background(f func(context.Context)) (stop func()) {
-	ctx, cancel := context.WithCancel(context.Background())
-	var running sync.WaitGroup
-	running.Go(func() { f(ctx) })
-	return func() {
-		cancel()
-		running.Wait()
-	}
-}
+func background(f func(context.Context)) (stop func()) { return supervise.Go(f) }
 
 // watchFolder runs the agent that a station would, over a connection that never leaves the process.
 func watchFolder(ctx context.Context, x *exchange.Exchange, name string, folder config.Folder, stateDir string, log *slog.Logger) {
-	// No app can have this name, because of its colon.
-	session := x.Local("folder:"+name, config.App{Send: []string{folder.To}})
+	session := x.StandIn("folder:"+name, folder.App, folder.To)
 	server := rpc.NewServer(x, func(string, string) (*exchange.Session, error) { return session, nil }, nil)
 	pipes := newInlet(&net.UnixAddr{Name: "folder"})
 	go func() { _ = server.Serve(pipes) }() // it fails only when stopped
@@ -80,10 +53,8 @@ func watchFolder(ctx context.Context, x *exchange.Exchange, name string, folder 
 
 	options := agent.Options{
 		Dir: folder.Path, To: folder.To, Include: folder.Include, Exclude: folder.Exclude, Follow: folder.Follow,
-		State: filepath.Join(stateDir, agent.StateName(folder.Path, folder.To)), Settle: agent.DefaultSettle, Log: log,
-	}
-	if folder.Settle != nil {
-		options.Settle = time.Duration(*folder.Settle)
+		Settle: folder.SettleOr(agent.DefaultSettle), Delete: folder.Delete, MoveTo: folder.MoveTo,
+		State: filepath.Join(stateDir, agent.StateName(folder.Path, folder.To)), Log: log,
 	}
 	for {
 		c, err := client.Dial(client.Profile{URLs: []string{"http://localhost"}}, dial)
@@ -94,10 +65,8 @@ func watchFolder(ctx context.Context, x *exchange.Exchange, name string, folder 
 		if ctx.Err() == nil {
 			log.Error("cannot watch the folder; trying again soon", "error", err)
 		}
-		select {
-		case <-ctx.Done():
+		if !supervise.Pause(ctx, folderPause, nil) {
 			return
-		case <-time.After(folderPause):
 		}
 	}
 }

@@ -18,6 +18,7 @@ import (
 	"dxp/internal/archive"
 	"dxp/internal/backup"
 	"dxp/internal/bridge"
+	"dxp/internal/collect"
 	"dxp/internal/config"
 	"dxp/internal/disk"
 	"dxp/internal/endpoint"
@@ -30,6 +31,7 @@ import (
 	"dxp/internal/link"
 	"dxp/internal/load"
 	"dxp/internal/overview"
+	"dxp/internal/publish"
 	"dxp/internal/recent"
 )
 
@@ -144,8 +146,10 @@ func (n *Node) start(options Options) error {
 	loads := load.Start(x, kept, options.Commands, n.log)
 	n.Bridges = bridge.Start(x, n.log)
 	n.Adapters = adapter.Start(x, options.Commands, n.log)
+	publications, collections := publish.Start(x, n.log), collect.Start(x, n.log)
 
 	parts := overview.Parts{Exchange: x, Archive: kept, Backups: n.Backups, Loads: loads, Bridges: n.Bridges, Adapters: n.Adapters}
+	parts.Publications, parts.Collections = publications, collections
 	rpcServer := rpc.NewServer(x, x.Login, &rpc.Admin{Parts: parts, Links: n.Links, Recent: n.recent, Backup: n.Backup, Kept: kept, Reach: reach})
 	restServer := &rest.Server{Parts: parts, Kept: kept, Reach: reach}
 	restServer.Mount(routes)
@@ -162,6 +166,8 @@ func (n *Node) start(options Options) error {
 	n.onStop(loads.Stop)
 	n.onStop(n.Bridges.Stop)
 	n.onStop(n.Adapters.Stop)
+	n.onStop(publications.Stop)
+	n.onStop(collections.Stop)
 	n.onStop(door.close)
 	n.onStop(folders.start())
 	return nil

@@ -6,18 +6,23 @@ import (
 	"dxp/internal/archive"
 	"dxp/internal/backup"
 	"dxp/internal/bridge"
+	"dxp/internal/collect"
 	"dxp/internal/exchange"
 	"dxp/internal/load"
+	"dxp/internal/publish"
+	"dxp/internal/supervise"
 )
 
 // Parts are what a node reports on.
 type Parts struct {
-	Exchange *exchange.Exchange
-	Loads    *load.Manager
-	Bridges  *bridge.Manager
-	Adapters *adapter.Manager
-	Archive  *archive.Store
-	Backups  *backup.Scheduler
+	Exchange     *exchange.Exchange
+	Loads        *load.Manager
+	Bridges      *bridge.Manager
+	Adapters     *adapter.Manager
+	Publications *publish.Manager
+	Collections  *collect.Manager
+	Archive      *archive.Store
+	Backups      *backup.Scheduler
 }
 
 // Report is the state of a node at one moment.
@@ -33,6 +38,7 @@ type Report struct {
 	Loads        []Load        `json:"loads"`
 	Bridges      []Bridge      `json:"bridges"`
 	Adapters     []Adapter     `json:"adapters" doc:"And the polls"`
+	Transfers    []Transfer    `json:"transfers" doc:"The targets of publications, the folders that are filled, and the collections"`
 	Kept         []Kept        `json:"kept"`
 	Backups      []Backup      `json:"backups"`
 }
@@ -109,18 +115,23 @@ type Adapter struct {
 	Retried int64  `json:"retried"`
 }
 
+// Transfer describes a target or a collection.
+type Transfer = supervise.Transfer
+
 // Report shows the administrator everything, and an app what it is listed for.
 func (n Parts) Report(session *exchange.Session) (Report, error) {
 	core, err := session.Status()
 	var loads []load.Status
 	var bridges []bridge.Status
 	var adapters []adapter.Status
+	transfers := []Transfer{}
 	if session.RequireAdmin() == nil {
+		transfers = append(append(transfers, n.Publications.Status()...), n.Collections.Status()...)
 		loads, bridges, adapters = n.Loads.Status(), n.Bridges.Status(), n.Adapters.Status()
 	}
 	kept, backups := n.storage(session)
 	return Report{
-		Kept: kept, Backups: backups,
+		Kept: kept, Backups: backups, Transfers: transfers,
 		Node: n.Exchange.Incarnation().String(), JournalBytes: core.JournalBytes, FreeBytes: core.FreeBytes, DiskFull: core.DiskFull,
 		Queues: each(core.Queues, func(q *exchange.QueueStatus) Queue {
 			return Queue{

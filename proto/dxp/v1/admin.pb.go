@@ -83,7 +83,8 @@ type StatusResponse struct {
 	Kept     []*KeptStatus    `protobuf:"bytes,11,rep,name=kept,proto3" json:"kept,omitempty"`
 	Backups  []*BackupStatus  `protobuf:"bytes,12,rep,name=backups,proto3" json:"backups,omitempty"`
 	// Those that are incomplete.
-	Uploads       []*UploadStatus `protobuf:"bytes,13,rep,name=uploads,proto3" json:"uploads,omitempty"`
+	Uploads       []*UploadStatus   `protobuf:"bytes,13,rep,name=uploads,proto3" json:"uploads,omitempty"`
+	Transfers     []*TransferStatus `protobuf:"bytes,14,rep,name=transfers,proto3" json:"transfers,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -205,6 +206,13 @@ func (x *StatusResponse) GetBackups() []*BackupStatus {
 func (x *StatusResponse) GetUploads() []*UploadStatus {
 	if x != nil {
 		return x.Uploads
+	}
+	return nil
+}
+
+func (x *StatusResponse) GetTransfers() []*TransferStatus {
+	if x != nil {
+		return x.Transfers
 	}
 	return nil
 }
@@ -2114,9 +2122,9 @@ var File_dxp_v1_admin_proto protoreflect.FileDescriptor
 
 const file_dxp_v1_admin_proto_rawDesc = "" +
 	"\n" +
-	"\x12dxp/v1/admin.proto\x12\x06dxp.v1\x1a\x13dxp/v1/backup.proto\x1a\x15dxp/v1/exchange.proto\"#\n" +
+	"\x12dxp/v1/admin.proto\x12\x06dxp.v1\x1a\x13dxp/v1/backup.proto\x1a\x15dxp/v1/exchange.proto\x1a\x14dxp/v1/publish.proto\"#\n" +
 	"\rStatusRequest\x12\x12\n" +
-	"\x04node\x18\x01 \x01(\tR\x04node\"\x9e\x04\n" +
+	"\x04node\x18\x01 \x01(\tR\x04node\"\xd4\x04\n" +
 	"\x0eStatusResponse\x12+\n" +
 	"\x06queues\x18\x01 \x03(\v2\x13.dxp.v1.QueueStatusR\x06queues\x12(\n" +
 	"\x05loads\x18\x02 \x03(\v2\x12.dxp.v1.LoadStatusR\x05loads\x12#\n" +
@@ -2132,7 +2140,8 @@ const file_dxp_v1_admin_proto_rawDesc = "" +
 	" \x03(\v2\x15.dxp.v1.AdapterStatusR\badapters\x12&\n" +
 	"\x04kept\x18\v \x03(\v2\x12.dxp.v1.KeptStatusR\x04kept\x12.\n" +
 	"\abackups\x18\f \x03(\v2\x14.dxp.v1.BackupStatusR\abackups\x12.\n" +
-	"\auploads\x18\r \x03(\v2\x14.dxp.v1.UploadStatusR\auploads\"\xb8\x01\n" +
+	"\auploads\x18\r \x03(\v2\x14.dxp.v1.UploadStatusR\auploads\x124\n" +
+	"\ttransfers\x18\x0e \x03(\v2\x16.dxp.v1.TransferStatusR\ttransfers\"\xb8\x01\n" +
 	"\fUploadStatus\x12\x10\n" +
 	"\x03app\x18\x01 \x01(\tR\x03app\x12 \n" +
 	"\vdestination\x18\x02 \x01(\tR\vdestination\x12\x12\n" +
@@ -2346,10 +2355,11 @@ var file_dxp_v1_admin_proto_goTypes = []any{
 	(*RejectedRow)(nil),       // 27: dxp.v1.RejectedRow
 	(*KeptStatus)(nil),        // 28: dxp.v1.KeptStatus
 	(*BackupStatus)(nil),      // 29: dxp.v1.BackupStatus
-	(*Message)(nil),           // 30: dxp.v1.Message
-	(*Time)(nil),              // 31: dxp.v1.Time
-	(*Done)(nil),              // 32: dxp.v1.Done
-	(*Chunk)(nil),             // 33: dxp.v1.Chunk
+	(*TransferStatus)(nil),    // 30: dxp.v1.TransferStatus
+	(*Message)(nil),           // 31: dxp.v1.Message
+	(*Time)(nil),              // 32: dxp.v1.Time
+	(*Done)(nil),              // 33: dxp.v1.Done
+	(*Chunk)(nil),             // 34: dxp.v1.Chunk
 }
 var file_dxp_v1_admin_proto_depIdxs = []int32{
 	3,  // 0: dxp.v1.StatusResponse.queues:type_name -> dxp.v1.QueueStatus
@@ -2361,48 +2371,49 @@ var file_dxp_v1_admin_proto_depIdxs = []int32{
 	28, // 6: dxp.v1.StatusResponse.kept:type_name -> dxp.v1.KeptStatus
 	29, // 7: dxp.v1.StatusResponse.backups:type_name -> dxp.v1.BackupStatus
 	2,  // 8: dxp.v1.StatusResponse.uploads:type_name -> dxp.v1.UploadStatus
-	11, // 9: dxp.v1.ApplyResponse.changes:type_name -> dxp.v1.Change
-	30, // 10: dxp.v1.DeadLetter.message:type_name -> dxp.v1.Message
-	31, // 11: dxp.v1.DeadLetter.at:type_name -> dxp.v1.Time
-	31, // 12: dxp.v1.FileFilter.since:type_name -> dxp.v1.Time
-	31, // 13: dxp.v1.FileFilter.until:type_name -> dxp.v1.Time
-	30, // 14: dxp.v1.KeptFile.message:type_name -> dxp.v1.Message
-	31, // 15: dxp.v1.KeptFile.expires:type_name -> dxp.v1.Time
-	31, // 16: dxp.v1.RejectFilter.since:type_name -> dxp.v1.Time
-	31, // 17: dxp.v1.RejectFilter.until:type_name -> dxp.v1.Time
-	0,  // 18: dxp.v1.Admin.Status:input_type -> dxp.v1.StatusRequest
-	9,  // 19: dxp.v1.Admin.Apply:input_type -> dxp.v1.ApplyRequest
-	12, // 20: dxp.v1.Admin.Export:input_type -> dxp.v1.ExportRequest
-	14, // 21: dxp.v1.Admin.NewProfile:input_type -> dxp.v1.NewProfileRequest
-	14, // 22: dxp.v1.Admin.NewCertificate:input_type -> dxp.v1.NewProfileRequest
-	17, // 23: dxp.v1.Admin.Pause:input_type -> dxp.v1.PauseRequest
-	18, // 24: dxp.v1.Admin.Purge:input_type -> dxp.v1.PurgeRequest
-	19, // 25: dxp.v1.Admin.Move:input_type -> dxp.v1.MoveRequest
-	20, // 26: dxp.v1.Admin.ListDead:input_type -> dxp.v1.DeadFilter
-	20, // 27: dxp.v1.Admin.RetryDead:input_type -> dxp.v1.DeadFilter
-	20, // 28: dxp.v1.Admin.DropDead:input_type -> dxp.v1.DeadFilter
-	23, // 29: dxp.v1.Admin.ListFiles:input_type -> dxp.v1.FileFilter
-	25, // 30: dxp.v1.Admin.GetFile:input_type -> dxp.v1.GetFileRequest
-	26, // 31: dxp.v1.Admin.ListRejects:input_type -> dxp.v1.RejectFilter
-	1,  // 32: dxp.v1.Admin.Status:output_type -> dxp.v1.StatusResponse
-	10, // 33: dxp.v1.Admin.Apply:output_type -> dxp.v1.ApplyResponse
-	13, // 34: dxp.v1.Admin.Export:output_type -> dxp.v1.ExportResponse
-	15, // 35: dxp.v1.Admin.NewProfile:output_type -> dxp.v1.Profile
-	16, // 36: dxp.v1.Admin.NewCertificate:output_type -> dxp.v1.Certificate
-	32, // 37: dxp.v1.Admin.Pause:output_type -> dxp.v1.Done
-	22, // 38: dxp.v1.Admin.Purge:output_type -> dxp.v1.Count
-	22, // 39: dxp.v1.Admin.Move:output_type -> dxp.v1.Count
-	21, // 40: dxp.v1.Admin.ListDead:output_type -> dxp.v1.DeadLetter
-	22, // 41: dxp.v1.Admin.RetryDead:output_type -> dxp.v1.Count
-	22, // 42: dxp.v1.Admin.DropDead:output_type -> dxp.v1.Count
-	24, // 43: dxp.v1.Admin.ListFiles:output_type -> dxp.v1.KeptFile
-	33, // 44: dxp.v1.Admin.GetFile:output_type -> dxp.v1.Chunk
-	27, // 45: dxp.v1.Admin.ListRejects:output_type -> dxp.v1.RejectedRow
-	32, // [32:46] is the sub-list for method output_type
-	18, // [18:32] is the sub-list for method input_type
-	18, // [18:18] is the sub-list for extension type_name
-	18, // [18:18] is the sub-list for extension extendee
-	0,  // [0:18] is the sub-list for field type_name
+	30, // 9: dxp.v1.StatusResponse.transfers:type_name -> dxp.v1.TransferStatus
+	11, // 10: dxp.v1.ApplyResponse.changes:type_name -> dxp.v1.Change
+	31, // 11: dxp.v1.DeadLetter.message:type_name -> dxp.v1.Message
+	32, // 12: dxp.v1.DeadLetter.at:type_name -> dxp.v1.Time
+	32, // 13: dxp.v1.FileFilter.since:type_name -> dxp.v1.Time
+	32, // 14: dxp.v1.FileFilter.until:type_name -> dxp.v1.Time
+	31, // 15: dxp.v1.KeptFile.message:type_name -> dxp.v1.Message
+	32, // 16: dxp.v1.KeptFile.expires:type_name -> dxp.v1.Time
+	32, // 17: dxp.v1.RejectFilter.since:type_name -> dxp.v1.Time
+	32, // 18: dxp.v1.RejectFilter.until:type_name -> dxp.v1.Time
+	0,  // 19: dxp.v1.Admin.Status:input_type -> dxp.v1.StatusRequest
+	9,  // 20: dxp.v1.Admin.Apply:input_type -> dxp.v1.ApplyRequest
+	12, // 21: dxp.v1.Admin.Export:input_type -> dxp.v1.ExportRequest
+	14, // 22: dxp.v1.Admin.NewProfile:input_type -> dxp.v1.NewProfileRequest
+	14, // 23: dxp.v1.Admin.NewCertificate:input_type -> dxp.v1.NewProfileRequest
+	17, // 24: dxp.v1.Admin.Pause:input_type -> dxp.v1.PauseRequest
+	18, // 25: dxp.v1.Admin.Purge:input_type -> dxp.v1.PurgeRequest
+	19, // 26: dxp.v1.Admin.Move:input_type -> dxp.v1.MoveRequest
+	20, // 27: dxp.v1.Admin.ListDead:input_type -> dxp.v1.DeadFilter
+	20, // 28: dxp.v1.Admin.RetryDead:input_type -> dxp.v1.DeadFilter
+	20, // 29: dxp.v1.Admin.DropDead:input_type -> dxp.v1.DeadFilter
+	23, // 30: dxp.v1.Admin.ListFiles:input_type -> dxp.v1.FileFilter
+	25, // 31: dxp.v1.Admin.GetFile:input_type -> dxp.v1.GetFileRequest
+	26, // 32: dxp.v1.Admin.ListRejects:input_type -> dxp.v1.RejectFilter
+	1,  // 33: dxp.v1.Admin.Status:output_type -> dxp.v1.StatusResponse
+	10, // 34: dxp.v1.Admin.Apply:output_type -> dxp.v1.ApplyResponse
+	13, // 35: dxp.v1.Admin.Export:output_type -> dxp.v1.ExportResponse
+	15, // 36: dxp.v1.Admin.NewProfile:output_type -> dxp.v1.Profile
+	16, // 37: dxp.v1.Admin.NewCertificate:output_type -> dxp.v1.Certificate
+	33, // 38: dxp.v1.Admin.Pause:output_type -> dxp.v1.Done
+	22, // 39: dxp.v1.Admin.Purge:output_type -> dxp.v1.Count
+	22, // 40: dxp.v1.Admin.Move:output_type -> dxp.v1.Count
+	21, // 41: dxp.v1.Admin.ListDead:output_type -> dxp.v1.DeadLetter
+	22, // 42: dxp.v1.Admin.RetryDead:output_type -> dxp.v1.Count
+	22, // 43: dxp.v1.Admin.DropDead:output_type -> dxp.v1.Count
+	24, // 44: dxp.v1.Admin.ListFiles:output_type -> dxp.v1.KeptFile
+	34, // 45: dxp.v1.Admin.GetFile:output_type -> dxp.v1.Chunk
+	27, // 46: dxp.v1.Admin.ListRejects:output_type -> dxp.v1.RejectedRow
+	33, // [33:47] is the sub-list for method output_type
+	19, // [19:33] is the sub-list for method input_type
+	19, // [19:19] is the sub-list for extension type_name
+	19, // [19:19] is the sub-list for extension extendee
+	0,  // [0:19] is the sub-list for field type_name
 }
 
 func init() { file_dxp_v1_admin_proto_init() }
@@ -2412,6 +2423,7 @@ func file_dxp_v1_admin_proto_init() {
 	}
 	file_dxp_v1_backup_proto_init()
 	file_dxp_v1_exchange_proto_init()
+	file_dxp_v1_publish_proto_init()
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
