@@ -1,11 +1,13 @@
 package cli
 
 import (
+	"errors"
 	"fmt"
 	"time"
 
 	"github.com/spf13/cobra"
 
+	"dxp/internal/config"
 	"dxp/internal/wire"
 	"dxp/message"
 	pb "dxp/proto/dxp/v1"
@@ -16,6 +18,55 @@ func newFilesCommand() *cobra.Command {
 		newFilesListCommand(), newFilesGetCommand())
 }
 
+// fileChoice is the flags that choose among loaded files.
+type fileChoice struct {
+	queue, sender string
+	since, until  pastTime
+}
+
+func (c *fileChoice) bind(cmd *cobra.Command) {
+	cmd.Flags().StringVar(&c.queue, "queue", "", "only files of this `QUEUE`")
+	cmd.Flags().StringVar(&c.sender, "sender", "", "only files from this `APP`, such as a station")
+	cmd.Flags().Var(&c.since, "since", "only files accepted from this `TIME` on: 2026-03-01, 2026-03-01T06:00:00Z, or 36h or 2d ago")
+	cmd.Flags().Var(&c.until, "until", "only files accepted before this `TIME`")
+}
+
+// idOrName reads the argument, if there is one, that names a file.
+func idOrName(args []string) (id string, name []byte) {
+	if len(args) == 0 {
+		return "", nil
+	} else if _, err := message.ParseID(args[0]); err == nil {
+		return args[0], nil
+	}
+	return "", []byte(args[0])
+}
+
+// pastTime is a flag that takes a time, a date in UTC, or how long ago it was.
+type pastTime struct{ at time.Time }
+
+func (p *pastTime) Set(text string) (err error) {
+	var ago config.Duration
+	if ago.UnmarshalText([]byte(text)) == nil {
+		p.at = time.Now().Add(-time.Duration(ago))
+	} else if p.at, err = time.Parse(time.DateOnly, text); err != nil {
+		if p.at, err = time.Parse(time.RFC3339, text); err != nil {
+			return errors.New("write a date such as 2026-03-01, a time such as 2026-03-01T06:00:00Z, or how long ago, such as 36h or 2d")
+		}
+	}
+	return nil
+}
+
+func (p *pastTime) String() string {
+	if p.at.IsZero() {
+		return ""
+	}
+	return showTime(p.at)
+}
+
+func (*pastTime) Type() string { return "time" }
+
+func (p *pastTime) wire() *pb.Time { return wire.ToTime(p.at) }
+
 type keptJSON struct {
 	headerJSON
 	Queue   string    `json:"queue"`
@@ -25,17 +76,17 @@ type keptJSON struct {
 func newFilesListCommand() *cobra.Command {
 	var conn connection
 	var list listing
-	var filter pb.FileFilter
+	var choice fileChoice
 	var name string
-	var since time.Duration
+	var limit uint32
 	cmd := &cobra.Command{
 		Use:     "list",
 		Short:   "List kept files, newest first",
 		Example: "  dxp files list --sender station-54511 --since 24h",
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			if filter.Name = []byte(name); since > 0 {
-				filter.Since = wire.ToTime(time.Now().Add(-since))
+			filter := pb.FileFilter{
+				Name: []byte(name), Queue: choice.queue, Sender: choice.sender, Since: choice.since.wire(), Until: choice.until.wire(), Limit: limit,
 			}
 			return conn.admin(cmd, func(admin pb.AdminClient) error {
 				list.start(cmd.OutOrStdout(), "ID", "QUEUE", "SENDER", "FILE", "SIZE", "ACCEPTED", "KEPT UNTIL")
@@ -62,10 +113,8 @@ func newFilesListCommand() *cobra.Command {
 	conn.bind(cmd)
 	list.bind(cmd)
 	cmd.Flags().StringVar(&name, "name", "", "only files with this `NAME`, with or without its folders")
-	cmd.Flags().StringVar(&filter.Queue, "queue", "", "only files of this `QUEUE`")
-	cmd.Flags().StringVar(&filter.Sender, "sender", "", "only files from this `APP`")
-	cmd.Flags().DurationVar(&since, "since", 0, "only files accepted within this time")
-	cmd.Flags().Uint32Var(&filter.Limit, "limit", 1000, "at most `N`")
+	choice.bind(cmd)
+	cmd.Flags().Uint32Var(&limit, "limit", 1000, "at most `N`")
 	return cmd
 }
 

@@ -67,6 +67,7 @@ func newRoot() *cobra.Command {
 		newQueueCommand(),
 		newReceiveCommand(),
 		newRejectsCommand(),
+		newReloadCommand(),
 		newRequestCommand(),
 		newRespondCommand(),
 		newRestoreCommand(),

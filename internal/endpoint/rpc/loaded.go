@@ -57,14 +57,49 @@ func (a *Admin) ListRejects(request *pb.RejectFilter, stream pb.Admin_ListReject
 	if err != nil {
 		return err
 	}
-	rejects, err := a.Loads.Rejects(stream.Context(), load.RejectFilter{
-		Load: request.GetLoad(), File: id, Name: string(request.GetName()), Limit: int(request.GetLimit()),
-	})
-	for i := 0; err == nil && i < len(rejects); i++ {
-		r := &rejects[i]
-		err = stream.Send(&pb.RejectedRow{
+	filter := load.RejectFilter{
+		Load: request.GetLoad(), Queue: request.GetQueue(), Sender: request.GetSender(), File: id, Name: string(request.GetName()), Reason: request.GetReason(),
+		Since: wire.FromTime(request.GetSince()), Until: wire.FromTime(request.GetUntil()), Limit: int(request.GetLimit()),
+	}
+	send := func(r load.Reject) error {
+		return stream.Send(&pb.RejectedRow{
 			Load: r.Load, Id: r.File.String(), File: []byte(r.Name), Sender: r.Sender, Line: r.Line, Text: []byte(r.Text), Reason: text(r.Reason),
 		})
 	}
+	if request.GetExport() {
+		return a.Loads.ExportRejects(stream.Context(), filter, send)
+	}
+	rejects, err := a.Loads.Rejects(stream.Context(), filter)
+	for i := 0; err == nil && i < len(rejects); i++ {
+		err = send(rejects[i])
+	}
 	return err
+}
+
+type loadsService struct {
+	pb.UnimplementedLoadsServer
+	admin *Admin
+}
+
+func (s *loadsService) Reload(ctx context.Context, request *pb.ReloadRequest) (*pb.ReloadResponse, error) {
+	id, err := adminAsksFor(ctx, request.GetId())
+	if err != nil {
+		return nil, err
+	}
+	reports, err := s.admin.Loads.Reload(ctx, load.ReloadRequest{
+		Queue: request.GetQueue(), Load: request.GetLoad(), Sender: request.GetSender(), File: id, Name: string(request.GetName()),
+		Since: wire.FromTime(request.GetSince()), Until: wire.FromTime(request.GetUntil()), DryRun: request.GetDryRun(),
+	})
+	response := new(pb.ReloadResponse)
+	for _, r := range reports {
+		report := &pb.ReloadReport{
+			Load: r.Load, Table: r.Table, Files: r.Files, Removed: r.Removed, RejectedBefore: r.RejectedBefore, Failed: r.Failed,
+			Inserted: r.Inserted, Replaced: r.Replaced, Duplicates: r.Duplicates, Superseded: r.Superseded, Rejected: r.Rejected,
+		}
+		for _, f := range r.Failures {
+			report.Failures = append(report.Failures, &pb.ReloadFailure{Id: f.File.String(), File: []byte(f.Name), Reason: text(f.Reason)})
+		}
+		response.Loads = append(response.Loads, report)
+	}
+	return response, err
 }

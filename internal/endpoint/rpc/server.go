@@ -56,6 +56,7 @@ func NewServer(x *exchange.Exchange, login Login, admin *Admin) *grpc.Server {
 	pb.RegisterExchangeServer(server, &service{x: x})
 	if admin != nil {
 		pb.RegisterAdminServer(server, admin)
+		pb.RegisterLoadsServer(server, &loadsService{admin: admin})
 		pb.RegisterPublicationsServer(server, &publications{manager: admin.Publications})
 		pb.RegisterBackupsServer(server, &backups{source: admin.Backup})
 		pb.RegisterNetworkServer(server, newNetwork(admin))
