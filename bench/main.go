@@ -43,6 +43,11 @@ func scenarios(s scale) []scenario {
 	return append([]scenario{
 		filesScenario(s, sqlite),
 		filesScenario(s, postgres),
+		largeScenario(s, postgres, false),
+		largeScenario(s, postgres, true),
+		largeScenario(s, mariadb, false),
+		largeScenario(s, mariadb, true),
+		hugeScenario(s),
 		messagesScenario(s),
 		blockingScenario(s),
 		latencyScenario(s),
