@@ -38,6 +38,7 @@ start_peer() {
 		ssl_enable=YES
 		allow_anon_ssl=YES
 		ssl_ciphers=HIGH
+		require_ssl_reuse=NO
 		rsa_cert_file=$dir/cert.pem
 		rsa_private_key_file=$dir/key.pem
 	END

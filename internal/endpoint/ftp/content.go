@@ -73,7 +73,7 @@ func (c *connection) upload(name string, options filetree.WriteOptions, opening 
 	if refused := c.refuseTransfer(); refused.code != 0 {
 		return refused
 	}
-	options.Create, options.Settle = true, !c.protected
+	options.Create = true
 	file, err := c.view.Create(c.ctx, c.resolve(name), options)
 	if err != nil {
 		return c.refusal(err)
@@ -82,6 +82,9 @@ func (c *connection) upload(name string, options filetree.WriteOptions, opening 
 	return c.run(reply{code: 150, text: opening}, func(t *transfer) error {
 		if err := t.collect(file); err != nil {
 			return err
+		}
+		if !t.data.vouched() {
+			file.Settle()
 		}
 		return file.Close()
 	})
