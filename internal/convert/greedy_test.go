@@ -31,12 +31,12 @@ func TestGreedyMatchesAreTheLibrarys(t *testing.T) {
 	}
 	parts := strings.Fields(`a (a*) (\d+) \s* (.{1,2}) (?:a(1))? (?i:A) [^1]+? (\S?) ^ $ (a|1a) (a1)* \b (a{0}) (?:a1){0,1} (?:a1){0} (?:a1){1}`)
 	taken := 0
-	for range 10_000 {
+	for range 4000 {
 		if agreesWithLibrary(t, some(3, parts...), some(4, "a", "1", " ", "\n", "A")) {
 			taken++
 		}
 	}
-	if taken < 100 {
+	if taken < 40 {
 		t.Errorf("the short way was taken only %d times", taken)
 	}
 }

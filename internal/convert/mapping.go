@@ -134,7 +134,7 @@ func (c *Converter) addField(f Format, spec Field) (err *SettingError) {
 	if len(spec.Take) > 0 || spec.Expr != "" {
 		f.Missing = nil // the markers of cells have been dealt with
 	}
-	if err := fd.field.compile(f, spec); err != nil {
+	if err := fd.compile(f, spec); err != nil {
 		return err
 	}
 	for _, step := range []func(*rule, Field) *SettingError{c.compileOrigin, c.compileTimeInputs, (*rule).compileChecks} {

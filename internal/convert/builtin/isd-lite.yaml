@@ -4,7 +4,6 @@ formats:
   isd-lite:
     type: whitespace
     header: none
-    cells: 12
     missing: -9999
     zone: UTC
     fields:
