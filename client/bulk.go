@@ -8,6 +8,7 @@ import (
 
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/credentials"
+	"google.golang.org/grpc/experimental"
 	"google.golang.org/grpc/resolver"
 	"google.golang.org/grpc/resolver/manual"
 
@@ -37,12 +38,13 @@ func (l *lines) prepare(addresses []resolver.Address, transport credentials.Tran
 	if limit > 0 {
 		// Little may be under way, or it would pass the limit in a burst, and hold up the pings.
 		connectionWindow, buffer = min(max(limit, 64<<10), connectionWindow), min(max(limit/16, 1<<10), buffer)
-		transport = limitedTransport{transport, throttle.New(limit), throttle.New(limit)}
 	}
+	transport = layers{transport, throttle.New(limit), throttle.New(limit)}
 	l.connect = func(streamWindow int32) (*grpc.ClientConn, error) {
 		members := manual.NewBuilderWithScheme("dxp")
 		members.InitialState(resolver.State{Addresses: addresses})
 		return grpc.NewClient("dxp:///"+addresses[0].Addr, append(slices.Clip(shared),
+			experimental.WithBufferPool(wire.Buffers),
 			grpc.WithResolvers(members),
 			grpc.WithTransportCredentials(transport),
 			grpc.WithStaticStreamWindowSize(streamWindow),
@@ -78,17 +80,26 @@ func (l *lines) closeBulk() {
 	}
 }
 
-// limitedTransport puts the limit below TLS. Doing that in a dialer would lose gRPC's way through proxies.
-type limitedTransport struct {
+// layers adds what goes below TLS. Doing that in a dialer would lose gRPC's way through proxies.
+type layers struct {
 	credentials.TransportCredentials
 	reads, writes *throttle.Limiter
 }
 
-func (t limitedTransport) ClientHandshake(ctx context.Context, authority string, conn net.Conn) (net.Conn, credentials.AuthInfo, error) {
-	return t.TransportCredentials.ClientHandshake(ctx, authority, throttle.Conn(conn, t.reads, t.writes))
+func (t layers) ClientHandshake(ctx context.Context, authority string, conn net.Conn) (net.Conn, credentials.AuthInfo, error) {
+	conn = throttle.Conn(conn, t.reads, t.writes)
+	if t.Info().SecurityProtocol != "tls" {
+		return t.TransportCredentials.ClientHandshake(ctx, authority, conn)
+	}
+	below := &wire.Gatherer{Conn: conn}
+	secured, info, err := t.TransportCredentials.ClientHandshake(ctx, authority, below)
+	if err != nil {
+		return nil, nil, err
+	}
+	return below.Above(secured), info, nil
 }
 
-func (t limitedTransport) Clone() credentials.TransportCredentials {
+func (t layers) Clone() credentials.TransportCredentials {
 	t.TransportCredentials = t.TransportCredentials.Clone()
 	return t
 }

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"dxp/internal/endpoint"
+	"dxp/internal/wire"
 )
 
 // door is a port, and how it is protected.
@@ -70,9 +71,12 @@ func (d *door) greet(conn net.Conn) (greeted net.Conn, isRPC bool, err error) {
 		return nil, false, err
 	}
 	if d.tls != nil {
-		secured := tls.Server(conn, d.tls)
+		below := &wire.Gatherer{Conn: conn}
+		secured := tls.Server(below, d.tls)
 		err = secured.Handshake()
-		greeted, isRPC = secured, secured.ConnectionState().NegotiatedProtocol == "h2"
+		if greeted, isRPC = secured, secured.ConnectionState().NegotiatedProtocol == "h2"; isRPC {
+			greeted = below.Above(secured)
+		}
 	} else {
 		start := make([]byte, 4)
 		_, err = io.ReadFull(conn, start)

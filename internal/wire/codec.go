@@ -21,26 +21,24 @@ type Encodable interface {
 	MarshalToSizedBufferVT([]byte) (int, error)
 }
 
-var buffers, _ = mem.NewBinaryTieredBufferPool(11, 12, 13, 14, 15, 16, 17, 18, 19, 20) // the exponents are valid
-
 // Name implements encoding.CodecV2.
 func (Codec) Name() string { return "proto" }
 
 // Marshal implements encoding.CodecV2.
 func (Codec) Marshal(v any) (mem.BufferSlice, error) {
 	if m, ok := v.(Encodable); ok {
-		buffer := buffers.Get(m.SizeVT())
+		buffer := Buffers.Get(m.SizeVT())
 		_, err := m.MarshalToSizedBufferVT(*buffer)
-		return mem.BufferSlice{mem.NewBuffer(buffer, buffers)}, err
+		return mem.BufferSlice{mem.NewBuffer(buffer, Buffers)}, err
 	}
 	m, ok := v.(proto.Message)
 	if !ok {
 		return nil, fmt.Errorf("a %T is not a protobuf message", v)
 	}
 	size := proto.Size(m)
-	buffer := buffers.Get(size)
+	buffer := Buffers.Get(size)
 	_, err := proto.MarshalOptions{UseCachedSize: true}.MarshalAppend((*buffer)[:0], m)
-	return mem.BufferSlice{mem.NewBuffer(buffer, buffers)}, err
+	return mem.BufferSlice{mem.NewBuffer(buffer, Buffers)}, err
 }
 
 // Unmarshal implements encoding.CodecV2.
@@ -52,7 +50,7 @@ func (c Codec) Unmarshal(data mem.BufferSlice, v any) error {
 	if !ok {
 		return fmt.Errorf("a %T is not a protobuf message", v)
 	}
-	buffer := data.MaterializeToBuffer(buffers)
+	buffer := data.MaterializeToBuffer(Buffers)
 	defer buffer.Free()
 	if quick, ok := v.(interface{ UnmarshalVT([]byte) error }); ok && c.FromNode {
 		proto.Reset(m)

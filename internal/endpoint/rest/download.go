@@ -75,12 +75,5 @@ func (s *forwardSeeker) Read(p []byte) (int, error) {
 	n, err := s.ReadCloser.Read(p)
 	s.read += int64(n)
 	s.wanted = s.read
-	// A body's check comes with its end, which must be seen before the last bytes pass for sound.
-	if err == nil && s.read == s.size {
-		_, err = s.ReadCloser.Read(make([]byte, 1))
-	}
-	if err != nil && !errors.Is(err, io.EOF) {
-		return 0, err
-	}
 	return n, err
 }

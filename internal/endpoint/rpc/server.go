@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"google.golang.org/grpc"
+	"google.golang.org/grpc/experimental"
 	"google.golang.org/grpc/keepalive"
 	"google.golang.org/grpc/reflection"
 	"google.golang.org/grpc/tap"
@@ -42,6 +43,7 @@ func NewServer(x *exchange.Exchange, login Login, admin *Admin) *grpc.Server {
 			return wire.ToStatus(handle(service, stream))
 		}),
 		grpc.ForceServerCodecV2(wire.Codec{}),
+		experimental.BufferPool(wire.Buffers),
 		grpc.MaxRecvMsgSize(wire.MaxRequest),
 		grpc.MaxConcurrentStreams(maxStreams),
 		grpc.MaxHeaderListSize(maxHeaders),
