@@ -69,30 +69,40 @@ func (p *poller) disconnect() {
 	}
 }
 
-func (p *poller) query(ctx context.Context, sql string, params []any, each func(database.Row) error) (err error) {
+func (p *poller) query(ctx context.Context, sql string, params []any, each func(database.Row) error) error {
+	return inTime(ctx, func(ctx context.Context) (err error) {
+		if p.conn == nil {
+			if p.conn, err = database.Open(ctx, p.database.url); err != nil {
+				return err
+			}
+		}
+		_, err = p.conn.Run(ctx, sql, params, each)
+		return err
+	})
+}
+
+func inTime(ctx context.Context, ask func(context.Context) error) error {
 	ctx, cancel := context.WithTimeoutCause(ctx, queryTimeout, fmt.Errorf("the database did not answer within %v", queryTimeout))
 	defer cancel()
-	if p.conn == nil {
-		if p.conn, err = database.Open(ctx, p.database.url); err != nil {
-			return err
-		}
-	}
-	if _, err = p.conn.Run(ctx, sql, params, each); err != nil {
+	if err := ask(ctx); err != nil {
 		return why(ctx, err)
 	}
 	return nil
 }
 
+func (p *poller) dialect() database.Dialect { return database.DialectOf(p.database.url) }
+
 // source returns the table or the query under the name s, and its cursor. A name with a qualifier
 // is one that SQLite never takes for a string.
 func (p *poller) source() (from, cursor string) {
+	quote := p.dialect().Quote
 	from = "(" + strings.TrimRight(p.Query, "; \t\r\n") + "\n)"
 	if schema, table, qualified := strings.Cut(p.Table, "."); qualified {
-		from = database.Quote(schema) + "." + database.Quote(table)
+		from = quote(schema) + "." + quote(table)
 	} else if p.Table != "" {
-		from = database.Quote(p.Table)
+		from = quote(p.Table)
 	}
-	return from + " s", "s." + database.Quote(p.Cursor)
+	return from + " s", "s." + quote(p.Cursor)
 }
 
 // positionName includes the cursor, as a position says nothing about another column.
@@ -105,7 +115,7 @@ func (p *poller) round(ctx context.Context) error {
 	}
 	from, cursor := p.source()
 	var highest any
-	err = p.query(ctx, fmt.Sprintf("SELECT %[2]s FROM %[1]s WHERE %[2]s IS NOT NULL ORDER BY %[2]s DESC LIMIT 1", from, cursor), nil, func(row database.Row) error {
+	err = p.query(ctx, fmt.Sprintf("SELECT %[2]s FROM %[1]s WHERE %[2]s IS NOT NULL ORDER BY %[2]s DESC %[3]s", from, cursor, p.dialect().Limit(1)), nil, func(row database.Row) error {
 		highest = row.Values[0]
 		return nil
 	})
@@ -138,7 +148,7 @@ func (p *poller) awaitWriters(ctx context.Context) error {
 	if !sleep(ctx, writerPause) {
 		return ctx.Err()
 	}
-	for _, sql := range p.conn.Writers() {
+	for _, list := range p.conn.Writers() {
 		var awaited []string
 		for first := true; first || len(awaited) > 0; first = false {
 			pause := writerPause
@@ -149,14 +159,13 @@ func (p *poller) awaitWriters(ctx context.Context) error {
 				return ctx.Err()
 			}
 			var open []string
-			if err := p.query(ctx, sql, nil, func(row database.Row) error {
-				if name := fmt.Sprint(row.Values[0]); first || slices.Contains(awaited, name) {
-					open = append(open, name)
-				}
-				return nil
+			if err := inTime(ctx, func(ctx context.Context) (err error) {
+				open, err = list(ctx)
+				return err
 			}); err != nil {
 				return err
 			}
+			open = slices.DeleteFunc(open, func(name string) bool { return !first && !slices.Contains(awaited, name) })
 			slices.Sort(open)
 			awaited = open
 		}
@@ -173,13 +182,13 @@ type page struct {
 // readPage leaves it to the database to say which cursors are equal, as it orders them too.
 func (p *poller) readPage(ctx context.Context, at position, highest any, limit int) (page, error) {
 	from, cursor := p.source()
-	params, after, same := []any{highest}, "", "false"
+	params, after, same := []any{highest}, "", "1 = 0"
 	if at.cursor != nil {
 		params, after, same = append(params, at.cursor), " AND "+cursor+" >= $2", cursor+" = $2"
 	}
 	sql := fmt.Sprintf(`SELECT %[2]s, CASE WHEN %[4]s THEN 0 ELSE dense_rank() OVER (ORDER BY %[2]s) END, s.*
-		FROM (SELECT * FROM %[1]s WHERE %[2]s <= $1%[3]s ORDER BY %[2]s LIMIT %[5]d) s ORDER BY %[2]s`,
-		from, cursor, after, same, len(at.sent)+limit)
+		FROM (SELECT * FROM %[1]s WHERE %[2]s <= $1%[3]s ORDER BY %[2]s %[5]s) s ORDER BY %[2]s`,
+		from, cursor, after, same, p.dialect().Limit(len(at.sent)+limit))
 
 	next, alreadySent := page{position: position{at.cursor, slices.Clone(at.sent)}}, at.tally()
 	var rank any = int64(0)

@@ -44,13 +44,13 @@ func declare(url string) string { return fmt.Sprintf("databases: {d: %q}\n", url
 
 func TestSQL(t *testing.T) {
 	eachDatabase(t, func(t *testing.T, url string) {
-		run(t, url, "CREATE TABLE items (id BIGINT PRIMARY KEY, name TEXT, code TEXT, price NUMERIC)")
+		run(t, url, "CREATE TABLE items (id BIGINT PRIMARY KEY, name TEXT, code TEXT, price DECIMAL(10, 2))")
 		r := start(t, declare(url)+adapterWith("type/ask",
 			`sql: {database: d, statement: "INSERT INTO items (name, id, code, price) VALUES ($2, $1, $3, $4) RETURNING *", params: [body.id, body.name, body.code, body.price]}`,
 			`reply: {json: "[changed, result[0]]"}`))
 		const row = `{"code":"007","id":9007199254740993,"name":"'); DROP TABLE items; --","price":10.25}`
 		equal(t, r.call(row), "[1,"+row+"]")
-		contains(t, strings.ToLower(r.call(row)), "error:", "unique")
+		contains(t, strings.Replace(strings.ToLower(r.call(row)), "duplicate entry", "unique", 1), "error:", "unique")
 		equal(t, r.call(`{"id": 2, "name": ""}`), `[1,{"code":null,"id":2,"name":"","price":null}]`)
 	})
 }
@@ -68,9 +68,13 @@ func TestSQLWaitsForItsTable(t *testing.T) {
 
 func TestAResultPastTheLimitUndoesItsStatement(t *testing.T) {
 	eachDatabase(t, func(t *testing.T, url string) {
-		run(t, url, "CREATE TABLE notes (note TEXT)")
+		column := "TEXT"
+		if strings.HasPrefix(url, "mysql:") {
+			column = "LONGTEXT"
+		}
+		run(t, url, "CREATE TABLE notes (note "+column+")")
 		r := start(t, declare(url)+adapterWith("in", "input: text",
-			`sql: {database: d, statement: "INSERT INTO notes VALUES ($1) RETURNING note || note || note || note || note AS long", params: body}`))
+			`sql: {database: d, statement: "INSERT INTO notes VALUES ($1) RETURNING concat(note, note, note, note, note) AS five", params: body}`))
 		r.send(strings.Repeat("x", 1<<20))
 		contains(t, r.reason(), "undone", "4 MiB")
 		equal(t, run(t, url, "SELECT count(*) FROM notes"), []string{"[0]"})
@@ -86,8 +90,8 @@ func TestPollSendsEachRowOnce(t *testing.T) {
 		// Its pages end among rows with one cursor.
 		const backlog = 2500
 		run(t, url, "CREATE TABLE events (day DATE, n INTEGER)")
-		run(t, url, `WITH RECURSIVE c(n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM c WHERE n < 2500)
-			INSERT INTO events SELECT date(CASE WHEN n < 300 THEN '2026-01-01' ELSE '2026-01-02' END), n FROM c`)
+		run(t, url, `INSERT INTO events WITH RECURSIVE c(i) AS (SELECT 0 UNION ALL SELECT i + 1 FROM c WHERE i < 49)
+			SELECT date(CASE WHEN a.i < 6 THEN '2026-01-01' ELSE '2026-01-02' END), a.i * 50 + b.i + 1 FROM c a, c b`)
 		r := start(t, pollWith(url, "table: events, cursor: day"))
 		distinct := map[string]bool{}
 		for _, body := range r.take("out", backlog) {

@@ -26,6 +26,7 @@ type chunk struct {
 
 type row struct {
 	file   *file
+	member string // of an archive
 	text   []byte
 	values []convert.Value // the format's columns, then the file's stamp and the line
 }
@@ -33,11 +34,12 @@ type row struct {
 func (r *row) line() int64 { return r.values[len(r.values)-1].Int }
 
 func (r *row) rejected(reason string) reject {
-	return reject{file: r.file, line: r.line(), text: string(r.text), reason: reason}
+	return reject{file: r.file, member: r.member, line: r.line(), text: string(r.text), reason: reason}
 }
 
 type reject struct {
 	file         *file
+	member       string
 	line         int64
 	text, reason string
 }
@@ -56,7 +58,7 @@ func (c *chunk) full() bool {
 }
 
 // add copies a record, which is valid only until its reader goes on.
-func (c *chunk) add(f *file, record *convert.Record) {
+func (c *chunk) add(f *file, member string, record *convert.Record) {
 	start := len(c.values)
 	c.values = append(append(c.values, record.Values...), number(f.stamp), number(record.Line))
 	values := c.values[start:len(c.values):len(c.values)]
@@ -65,7 +67,7 @@ func (c *chunk) add(f *file, record *convert.Record) {
 			values[i].Text = c.hold(values[i].Text)
 		}
 	}
-	c.rows = append(c.rows, row{file: f, text: c.hold(record.Text), values: values})
+	c.rows = append(c.rows, row{file: f, member: member, text: c.hold(record.Text), values: values})
 }
 
 func (c *chunk) hold(text []byte) []byte {

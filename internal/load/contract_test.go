@@ -23,7 +23,7 @@ func pairs(t *testing.T, d *database) *db.Table {
 func pair(k int64, v string) []convert.Value { return []convert.Value{number(k), text(v)} }
 
 func TestContractTryUndoesOnlyItsOwnWork(t *testing.T) {
-	onEach(t, func(t *testing.T, d *database) {
+	onEachPath(t, func(t *testing.T, d *database) {
 		ctx, table := t.Context(), pairs(t, d)
 		try := func(rows ...[]convert.Value) *db.Refusal {
 			err := d.Try(ctx, func() error { return d.Copy(ctx, table, rows) })
@@ -44,7 +44,7 @@ func TestContractTryUndoesOnlyItsOwnWork(t *testing.T) {
 }
 
 func TestContractTransactIsAllOrNothing(t *testing.T) {
-	onEach(t, func(t *testing.T, d *database) {
+	onEachPath(t, func(t *testing.T, d *database) {
 		ctx, table, other := t.Context(), pairs(t, d), openDatabase(t, d.kind, d.url)
 		err := d.Transact(ctx, "pairs", func() error {
 			must(t, d.Copy(ctx, table, [][]convert.Value{pair(1, "a")}))
@@ -57,7 +57,7 @@ func TestContractTransactIsAllOrNothing(t *testing.T) {
 }
 
 func TestContractOnlyDataIsRefused(t *testing.T) {
-	onEach(t, func(t *testing.T, d *database) {
+	onEachPath(t, func(t *testing.T, d *database) {
 		table := pairs(t, d)
 		d.run("DROP TABLE pairs")
 		err := d.Copy(t.Context(), table, [][]convert.Value{pair(1, "a")})
@@ -68,7 +68,7 @@ func TestContractOnlyDataIsRefused(t *testing.T) {
 }
 
 func TestContractDescribe(t *testing.T) {
-	onEach(t, func(t *testing.T, d *database) {
+	onEachPath(t, func(t *testing.T, d *database) {
 		name := "气温 \"x\" `$1` [y]; --"
 		absent, err := d.Describe(t.Context(), name)
 		must(t, err)
@@ -85,7 +85,7 @@ func TestContractDescribe(t *testing.T) {
 }
 
 func TestContractScratchIsEmptyAndUnconstrained(t *testing.T) {
-	onEach(t, func(t *testing.T, d *database) {
+	onEachPath(t, func(t *testing.T, d *database) {
 		ctx, table := t.Context(), pairs(t, d)
 		rows := make([][]convert.Value, 3000)
 		for i := range rows {
@@ -104,7 +104,7 @@ func TestContractScratchIsEmptyAndUnconstrained(t *testing.T) {
 }
 
 func TestContractInAndSame(t *testing.T) {
-	onEach(t, func(t *testing.T, d *database) {
+	onEachPath(t, func(t *testing.T, d *database) {
 		const large = 1<<62 + 1
 		ctx, table := t.Context(), pairs(t, d)
 		must(t, d.Copy(ctx, table, [][]convert.Value{pair(1, "a"), pair(2, "A"), pair(3, `"{,`), {number(large), {Null: true}}}))
@@ -117,7 +117,7 @@ func TestContractInAndSame(t *testing.T) {
 }
 
 func TestContractKeysOnTextAreExact(t *testing.T) {
-	onEach(t, func(t *testing.T, d *database) {
+	onEachPath(t, func(t *testing.T, d *database) {
 		ctx := t.Context()
 		table, err := layout{name: "$1 '", columns: columnsOf(convert.Text, "k"), key: []string{"k"}}.ensure(ctx, d)
 		must(t, err)
@@ -136,7 +136,7 @@ func TestContractKeysOnTextAreExact(t *testing.T) {
 }
 
 func TestContractALockHoldsOffOtherConnections(t *testing.T) {
-	onEach(t, func(t *testing.T, d *database) {
+	onEachPath(t, func(t *testing.T, d *database) {
 		ctx, table, other := t.Context(), pairs(t, d), openDatabase(t, d.kind, d.url)
 		count := func(on *database) error {
 			return on.Transact(ctx, "pairs", func() error {

@@ -19,7 +19,11 @@ type feed struct {
 	*session
 	out   chan<- *chunk
 	chunk *chunk
+	head  [documentHead]byte
 }
+
+// errCannotRead marks a reason to wait that is the node's, and not the database's.
+var errCannotRead = errors.New("a file cannot be read now")
 
 // unreadable says that a file cannot be loaded as things stand, so that waiting is no use.
 type unreadable string
@@ -32,7 +36,7 @@ func (fd *feed) run(ctx context.Context, files []*file) error {
 		if err := fd.read(ctx, f); blamesFile(err) {
 			f.unreadable = convert.Storable(err.Error())
 		} else if err != nil {
-			return err
+			return fmt.Errorf("%w: %w", errCannotRead, err)
 		} else if f.progress != nil {
 			f.source.reached = f.progress
 		}
@@ -73,7 +77,6 @@ func (fd *feed) read(ctx context.Context, f *file) error {
 		return err
 	}
 	defer func() { _ = body.Close() }()
-	var text io.Reader = body
 	switch {
 	case f.earlier != nil && f.source != nil:
 		return fd.reread(ctx, f, body)
@@ -81,14 +84,20 @@ func (fd *feed) read(ctx context.Context, f *file) error {
 		return fd.readPiece(ctx, f, body)
 	case f.source != nil:
 		return fd.readVersion(ctx, f, body)
-	case f.Kind == message.Text && f.File == nil: // it is UTF-8, whatever the format says of files
-		text = io.MultiReader(strings.NewReader("\ufeff"), body)
 	}
-	return fd.readWhole(ctx, f, text, nil)
+	return fd.readWhole(ctx, f, body, nil)
 }
 
-func (fd *feed) readWhole(ctx context.Context, f *file, body io.Reader, g *growth) error {
-	reader := fd.converter.Open(body, fd.origin(ctx, f))
+func (fd *feed) readWhole(ctx context.Context, f *file, body io.ReadSeeker, g *growth) error {
+	converter, err := fd.converterFor(body)
+	if err != nil {
+		return err
+	}
+	var text io.Reader = body
+	if f.Kind == message.Text && f.File == nil { // it is UTF-8, whatever the format says of files
+		text = io.MultiReader(strings.NewReader("\ufeff"), body)
+	}
+	reader := converter.Open(text, fd.origin(ctx, f))
 	defer reader.Close()
 	return fd.drain(ctx, f, reader, g)
 }
@@ -113,10 +122,10 @@ func (fd *feed) drain(ctx context.Context, f *file, reader *convert.Reader, g *g
 			}
 		}
 		for _, r := range rejects {
-			fd.chunk.addReject(reject{f, r.Line, r.Text, r.Reason})
+			fd.chunk.addReject(reject{f, batch.Member, r.Line, r.Text, r.Reason})
 		}
 		for i := range records {
-			fd.add(f, &records[i])
+			fd.add(f, batch.Member, &records[i])
 		}
 		f.touched = f.touched || len(records)+len(rejects) > 0
 		if fd.chunk.full() {
@@ -128,13 +137,13 @@ func (fd *feed) drain(ctx context.Context, f *file, reader *convert.Reader, g *g
 	return ctx.Err()
 }
 
-func (fd *feed) add(f *file, record *convert.Record) {
+func (fd *feed) add(f *file, member string, record *convert.Record) {
 	for i, position := range fd.target.key {
 		if record.Values[position].Null {
 			reason := fmt.Sprintf("%s is missing, and is part of the key", fd.Key[i])
-			fd.chunk.addReject(reject{f, record.Line, string(record.Text), reason})
+			fd.chunk.addReject(reject{f, member, record.Line, string(record.Text), reason})
 			return
 		}
 	}
-	fd.chunk.add(f, record)
+	fd.chunk.add(f, member, record)
 }

@@ -30,8 +30,8 @@ func (fd *feed) readVersion(ctx context.Context, f *file, body io.ReadSeeker) er
 		if grown && after != nil && after.Root == before.Root { // a later version has grown from before in another way
 			own.Root, own.Base = f.stamp, before.Last
 		}
-		if grown && before.Size == f.about.Size { // lines need not rise, as they start again in each member of an archive
-			g.loaded.Line = math.MaxInt64
+		if grown && before.Size == f.about.Size {
+			g.loaded = lastRow{Line: math.MaxInt64}
 		}
 	}
 	if err == nil {
@@ -39,6 +39,9 @@ func (fd *feed) readVersion(ctx context.Context, f *file, body io.ReadSeeker) er
 	}
 	if err == nil {
 		err = fd.readWhole(ctx, f, body, g)
+	}
+	if err == nil && g.loaded.Member != "" && !g.reached {
+		err = unreadable("this archive has grown, and the format no longer reads " + g.loaded.Member + ", where its earlier version ended: run dxp reload, and retry it")
 	}
 	if own.Last = g.last; err == nil {
 		f.progress = own
@@ -78,18 +81,29 @@ type lastRow struct {
 	Line  int64  `json:"line"`
 	Sum   uint32 `json:"sum"`   // of its text
 	Stamp int64  `json:"stamp"` // of the version that loaded it
+	// Member is set in an archive, which grows by whole members, and whose lines start again in each.
+	Member string `json:"member,omitempty"`
 }
 
 // growth tells the new rows of a file that has grown from those that are loaded.
 type growth struct {
 	file         *file
 	loaded, last lastRow
+	reached      bool // the member that was last has come
 }
 
 // sift returns the new part of a batch. If the row in which the earlier version ended has
 // changed, it counts as new, and cut says what to take back.
 func (g *growth) sift(batch *convert.Batch) (records []convert.Record, rejects []convert.Reject, cut *retraction) {
 	records, rejects = batch.Records, batch.Rejects
+	if g.loaded.Member != "" {
+		if batch.Member == g.loaded.Member || !g.reached {
+			g.reached = batch.Member == g.loaded.Member
+			g.file.skipped += int64(len(records))
+			return nil, nil, nil
+		}
+		g.loaded = lastRow{Line: -1}
+	}
 	// A line may hold several rows, and they go or stay together.
 	firstNew := g.loaded.Line
 	check := func(line int64, text []byte) {
@@ -116,10 +130,10 @@ func (g *growth) sift(batch *convert.Batch) (records []convert.Record, rejects [
 		g.loaded = lastRow{Line: -1} // all that follows is new
 	}
 	if n := len(records); n > 0 {
-		g.last = lastRow{records[n-1].Line, crc32.ChecksumIEEE(records[n-1].Text), g.file.stamp}
+		g.last = lastRow{records[n-1].Line, crc32.ChecksumIEEE(records[n-1].Text), g.file.stamp, batch.Member}
 	}
 	if n := len(rejects); n > 0 && (len(records) == 0 || rejects[n-1].Line > g.last.Line) {
-		g.last = lastRow{rejects[n-1].Line, crc32.ChecksumIEEE([]byte(rejects[n-1].Text)), g.file.stamp}
+		g.last = lastRow{rejects[n-1].Line, crc32.ChecksumIEEE([]byte(rejects[n-1].Text)), g.file.stamp, batch.Member}
 	}
 	return records, rejects, cut
 }

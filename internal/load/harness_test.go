@@ -26,14 +26,25 @@ var databases = map[string]func(testing.TB) string{"sqlite": newSQLite}
 
 func newSQLite(t testing.TB) string { return "sqlite:" + filepath.Join(t.TempDir(), "test.db") }
 
+// otherPaths reach those databases in ways that differ only in how Copy works.
+var otherPaths = map[string]func(testing.TB) string{}
+
 // onEach runs a test against each database.
-func onEach(t *testing.T, test func(t *testing.T, d *database)) {
+func onEach(t *testing.T, test func(t *testing.T, d *database)) { onAll(t, test, databases) }
+
+func onEachPath(t *testing.T, test func(t *testing.T, d *database)) {
+	onAll(t, test, databases, otherPaths)
+}
+
+func onAll(t *testing.T, test func(t *testing.T, d *database), sets ...map[string]func(testing.TB) string) {
 	t.Parallel()
-	for kind, create := range databases {
-		t.Run(kind, func(t *testing.T) {
-			t.Parallel()
-			test(t, openDatabase(t, kind, create(t)))
-		})
+	for _, set := range sets {
+		for kind, create := range set {
+			t.Run(kind, func(t *testing.T) {
+				t.Parallel()
+				test(t, openDatabase(t, kind, create(t)))
+			})
+		}
 	}
 }
 
@@ -138,14 +149,15 @@ const (
 
 // node is an exchange with its loads.
 type node struct {
-	t        testing.TB
-	d        *database
-	dir      string
-	x        *exchange.Exchange
-	kept     *archive.Store
-	manager  *Manager
-	fields   string
-	commands string
+	t          testing.TB
+	d          *database
+	dir        string
+	x          *exchange.Exchange
+	kept       *archive.Store
+	manager    *Manager
+	fields     string
+	commands   string
+	formatType string
 }
 
 // newNode has no configuration, and its loads are not started. now may be nil.
@@ -183,8 +195,9 @@ func (n *node) stop() {
 // configure declares the load surface, and waits until a running manager has taken it up.
 func (n *node) configure(settings string) {
 	n.t.Helper()
-	n.apply(fmt.Sprintf("queues: {in: {}}\ndatabases: {main: %q}\nformats: {plain: {type: csv, fields: %s}}\n"+
-		"loads: {surface: {queue: in, format: plain, database: main, table: readings, %s}}\n", n.d.url, cmp.Or(n.fields, readingFields), settings))
+	n.apply(fmt.Sprintf("queues: {in: {}}\ndatabases: {main: %q}\nformats: {plain: {type: %s, fields: %s}}\n"+
+		"loads: {surface: {queue: in, format: plain, database: main, table: readings, %s}}\n", n.d.url,
+		cmp.Or(n.formatType, "csv"), cmp.Or(n.fields, readingFields), settings))
 }
 
 func (n *node) apply(document string) {

@@ -17,7 +17,7 @@ func TestEveryTypeIsStoredExactly(t *testing.T) {
 	// PostgreSQL takes another path when there is a decimal.
 	for _, amount := range []string{"text", "decimal"} {
 		t.Run(amount, func(t *testing.T) {
-			onEach(t, func(t *testing.T, d *database) {
+			onEachPath(t, func(t *testing.T, d *database) {
 				n := newNode(t, d, nil)
 				n.fields = `{"站 \"号\"": {from: id}, at: {type: time}, day: {type: date}, n: {type: int}, x: {type: float}, ok: {type: bool}, note: {}, amount: {type: ` + amount + `}}`
 				n.configure(`key: ["站 \"号\"", at]`)
@@ -166,7 +166,7 @@ func TestKeysThatOnlyTheDatabaseFindsEqual(t *testing.T) {
 
 // A map that takes one row at a time is the judge of files that share their transactions.
 func TestRandomFilesMatchAModel(t *testing.T) {
-	onEach(t, func(t *testing.T, d *database) {
+	onEachPath(t, func(t *testing.T, d *database) {
 		const maxRejects, refused = 2, 4
 		d.run(fmt.Sprintf("CREATE TABLE readings (station TEXT, hour BIGINT, temp BIGINT CHECK (temp <> %d), PRIMARY KEY (station, hour))", refused))
 		n := startNode(t, d, fmt.Sprintf("%s, max_rejects: %d", keyed, maxRejects))

@@ -11,7 +11,7 @@ import (
 
 func init() {
 	databases["mariadb"] = newMariaDB
-	databases["mariadb-insert"] = func(t testing.TB) string { return newMariaDB(t) + "?local_infile=false" }
+	otherPaths["mariadb-insert"] = func(t testing.TB) string { return newMariaDB(t) + "?local_infile=false" }
 }
 
 func mariaDBServer(t testing.TB) *database {
@@ -31,10 +31,10 @@ func newMariaDB(t testing.TB) string {
 
 func TestMariaDBBendsNoValue(t *testing.T) {
 	t.Parallel()
-	for _, kind := range []string{"mariadb", "mariadb-insert"} {
+	for kind, create := range map[string]func(testing.TB) string{"mariadb": newMariaDB, "mariadb-insert": otherPaths["mariadb-insert"]} {
 		t.Run(kind, func(t *testing.T) {
 			t.Parallel()
-			d := openDatabase(t, kind, databases[kind](t))
+			d := openDatabase(t, kind, create(t))
 			d.run(`CREATE TABLE readings (id VARCHAR(3) CHARACTER SET latin1 PRIMARY KEY, n TINYINT, x INT, amount DECIMAL(4,1),
 				at TIMESTAMP NOT NULL, day DATE, kind ENUM('a', 'b'), code INT)`,
 				"CREATE TRIGGER cold BEFORE INSERT ON readings FOR EACH ROW IF new.n = -1 THEN SIGNAL SQLSTATE '45000' SET MESSAGE_TEXT = 'too cold'; END IF")
@@ -48,7 +48,7 @@ func TestMariaDBBendsNoValue(t *testing.T) {
 				column        int
 				value, reason string
 			}{
-				{0, "LONGER", "'id'"}, {0, "气", "id"}, {1, "300", "'n'"}, {1, "-1", "too cold"}, {2, "1.5", "round"}, {3, "1.25", "round"},
+				{0, "LONGER", "'id'"}, {0, "气", "id"}, {1, "300", "'n'"}, {2, "1.5", "round"}, {3, "1.25", "round"},
 				{3, "1000", "'amount'"}, {4, "", "NOT NULL"}, {4, "2026-01-01T06:00:00.5Z", "round"}, {4, "1890-01-01T06:00:00Z", "at"},
 				{5, at, "round"}, {6, "c", "'kind'"}, {7, "12b", "'code'"},
 			}
@@ -63,6 +63,8 @@ func TestMariaDBBendsNoValue(t *testing.T) {
 			for i, r := range n.rejects(RejectFilter{}) {
 				wantContains(t, r.Reason, bad[i%len(bad)].reason)
 			}
+			n.wantCounts(n.put("c.csv", body+"C,-1,"+strings.Join(good[2:], ",")+"\n"), Counts{Duplicates: 1, Rejected: int64(len(bad)) + 1})
+			wantEqual(t, len(n.rejects(RejectFilter{Reason: "too cold"})), 1)
 			wantEqual(t, d.read("readings", "id", "amount", "at"), "A,1.5,2026-01-01 06:00:00")
 		})
 	}

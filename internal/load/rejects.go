@@ -73,18 +73,21 @@ func (m *Manager) Rejects(ctx context.Context, filter RejectFilter) (all []Rejec
 }
 
 // ExportRejects visits every row that filter allows, whatever its Limit: load by load, the oldest
-// file first, and by line within it.
+// file first, and by line within it. A row that was rejected several times over is visited once.
 func (m *Manager) ExportRejects(ctx context.Context, filter RejectFilter, visit func(Reject) error) error {
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
 	var failed error
+	var previous Reject
 	filter.Limit = 0
 	err := m.eachReject(ctx, filter, func(r Reject) {
-		if failed == nil {
+		previous.Reason = r.Reason
+		if failed == nil && r != previous {
 			if failed = visit(r); failed != nil {
 				stop()
 			}
 		}
+		previous = r
 	})
 	return cmp.Or(failed, err)
 }
@@ -170,6 +173,9 @@ func firstStampAt(t time.Time) int64 {
 // setAside counts rejects and writes them to the rejects table.
 func (s *session) setAside(ctx context.Context, rejects []reject) error {
 	return s.conn.Copy(ctx, s.rejects, mapped(rejects, func(r reject) []convert.Value {
+		if r.member != "" {
+			r.reason = r.member + ": " + r.reason
+		}
 		r.file.noteReject(r.line, r.reason)
 		return []convert.Value{
 			number(r.file.stamp), text(s.name), text(convert.Storable(r.file.about.Name)),

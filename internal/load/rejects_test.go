@@ -174,7 +174,7 @@ func TestFindingRefusedRowsTakesLinearWork(t *testing.T) {
 		for _, every := range []int{1, 2, 10, 100, count} {
 			f, c := new(file), new(chunk)
 			for line := 1; line <= count; line++ {
-				c.add(f, &convert.Record{Line: int64(line), Values: []convert.Value{number(int64(line % every))}})
+				c.add(f, "", &convert.Record{Line: int64(line), Values: []convert.Value{number(int64(line % every))}})
 			}
 			var rejects []reject
 			conn.rows = 0

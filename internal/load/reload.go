@@ -110,7 +110,7 @@ func (m *Manager) beginReload(ctx context.Context, request ReloadRequest) error 
 }
 
 func (l *loader) unavailable(err error) error {
-	return fault.New(fault.Unavailable, "load %s cannot use database %s now: %v", l.name, l.Database, err)
+	return fault.New(fault.Unavailable, "load %s cannot run now: %v", l.name, err)
 }
 
 func (m *Manager) storeReload(encoded []byte) error {

@@ -93,11 +93,11 @@ func TestReloadMovesKeysOntoThoseOfNewerFiles(t *testing.T) {
 		n := startNode(t, d, keyed)
 		n.put("1", header+"A,1,1\n")
 		n.put("2", header+"A,2,2\n")
-		n.put("broken", header+"B,1,70\n") // its failure parts the others' transaction
+		n.put("broken", header+"B,1,1000000000000000000\n") // its failure parts the others' transaction
 		n.put("4", header+"A,4,4\n")
-		n.mend(`{station: {}, hour: {type: int, scale: 2}, temp: {type: int, map: {"70": bad}}}`, keyed)
+		n.mend(`{station: {}, hour: {type: int, scale: 2}, temp: {type: int, scale: 10}}`, keyed)
 		report := n.reload(ReloadRequest{})
-		d.wantRows("A,2,1 A,4,2 A,8,4 B,1,70")
+		d.wantRows("A,2,10 A,4,20 A,8,40 B,1,1000000000000000000")
 		wantEqual(t, fmt.Sprintln(report.Files, report.Failed, report.Failures[0].Name), "3 1 broken\n")
 		wantContains(t, report.Failures[0].Reason, "no row is good")
 		n.wantDead()

@@ -31,7 +31,7 @@ type plan struct {
 
 func planFor(doc *config.Document, name string) plan {
 	p := plan{name: name, Load: doc.Loads[name]}
-	p.format = doc.Formats[p.Format]
+	p.format, _ = doc.Format(p.Format) // a live configuration has been checked
 	p.url, p.urlErr = doc.DatabaseURL(p.Database)
 	return p
 }
@@ -56,6 +56,7 @@ func (p *plan) connect(ctx context.Context) (db.Conn, error) {
 type session struct {
 	plan
 	converter *convert.Converter
+	documents *documents
 	openKept  func(message.ID) (io.ReadCloser, error)
 	commands  string
 
@@ -66,7 +67,7 @@ type session struct {
 }
 
 func openSession(ctx context.Context, p plan, openKept func(message.ID) (io.ReadCloser, error)) (s *session, err error) {
-	s = &session{plan: p, openKept: openKept}
+	s = &session{plan: p, documents: documentsFor(p), openKept: openKept}
 	if s.converter, err = convert.Compile(p.format); err != nil {
 		return nil, err
 	}

@@ -2,6 +2,7 @@ package load
 
 import (
 	"cmp"
+	"errors"
 	"strings"
 )
 
@@ -59,7 +60,7 @@ func (l *loader) noteTrouble(kind int, err error) {
 	var trouble string
 	if err != nil {
 		trouble = strings.Join(strings.Fields(err.Error()), " ") // a driver's may have several lines
-		if kind == forDatabase || kind == forReload {
+		if (kind == forDatabase || kind == forReload) && !errors.Is(err, errCannotRead) {
 			trouble = "database " + l.Database + ": " + trouble
 		}
 	}

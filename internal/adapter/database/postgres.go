@@ -50,7 +50,9 @@ func openPostgres(ctx context.Context, url string) (Conn, error) {
 	return c, nil
 }
 
-func (postgresConn) Writers() []string { return []string{openTransactions, preparedTransactions} }
+func (c postgresConn) Writers() []Writers {
+	return []Writers{listedBy(c, openTransactions), listedBy(c, preparedTransactions)}
+}
 
 func (c postgresConn) Reusable() bool { return !c.raw.IsClosed() && c.raw.TxStatus() == 'I' }
 

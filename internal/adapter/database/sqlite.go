@@ -34,7 +34,7 @@ func openSQLite(path string) (Conn, error) {
 }
 
 // Writers are none: SQLite has one at a time, so rows commit in the order of their writing.
-func (sqliteConn) Writers() []string { return nil }
+func (sqliteConn) Writers() []Writers { return nil }
 
 // Reusable is false, as writes to a file that has been replaced meanwhile would be lost.
 func (sqliteConn) Reusable() bool { return false }

@@ -31,6 +31,7 @@ type conn struct {
 	dialect
 	options
 	link      *db.Link
+	address   string
 	database  string
 	maxPacket int64
 
@@ -44,7 +45,7 @@ func Open(ctx context.Context, url string) (db.Conn, error) {
 	if err != nil {
 		return nil, err
 	}
-	c := &conn{link: link, options: chosen}
+	c := &conn{link: link, options: chosen, address: url}
 	var version string
 	if err = c.run(ctx, settings...); err == nil {
 		err = c.Query(ctx, "SELECT version(), database(), @@max_allowed_packet", nil, []any{&version, &c.database, &c.maxPacket}, func() {})

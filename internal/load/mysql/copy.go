@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"slices"
+	"sync"
 
 	"github.com/go-sql-driver/mysql"
 
@@ -17,6 +18,12 @@ import (
 // insertBytes is the size at which a multi-row INSERT is sent.
 const insertBytes = 256 << 10
 
+// aborting holds the tables that have refused a row with an error and not a warning, as a trigger
+// does. The driver then hangs up, and the transaction is lost; so from then on they get INSERT.
+var aborting sync.Map
+
+type place struct{ address, table string }
+
 func (c *conn) Copy(ctx context.Context, t *db.Table, rows [][]convert.Value) error {
 	if err := db.Fit(t, rows); err != nil || len(rows) == 0 {
 		return err
@@ -25,15 +32,18 @@ func (c *conn) Copy(ctx context.Context, t *db.Table, rows [][]convert.Value) er
 		c.discarded += len(rows)
 	}
 	// LOAD DATA would take a number's digits for a BIT column's bytes.
-	if !c.noInfile && !slices.ContainsFunc(t.Columns, func(column db.Column) bool { return column.Stored == "bit" }) {
-		err := c.loadData(ctx, t, rows)
-		cause, answered := errors.AsType[*mysql.MySQLError](err)
-		if c.noInfile = answered && slices.Contains([]uint16{notAllowed, localDisabled, localDisabledMariaDB}, cause.Number); !c.noInfile {
-			return err
-		}
+	if _, aborts := aborting.Load(place{c.address, t.Name}); aborts || c.noInfile || slices.ContainsFunc(t.Columns, isBit) {
+		return c.insert(ctx, t, rows)
 	}
-	return c.insert(ctx, t, rows)
+	err := c.loadData(ctx, t, rows)
+	if cause, ok := errors.AsType[*mysql.MySQLError](err); ok && slices.Contains([]uint16{notAllowed, localDisabled, localDisabledMariaDB}, cause.Number) {
+		c.noInfile = true
+		return c.insert(ctx, t, rows)
+	}
+	return err
 }
+
+func isBit(column db.Column) bool { return column.Stored == "bit" }
 
 func (c *conn) loadData(ctx context.Context, t *db.Table, rows [][]convert.Value) error {
 	name := rand.Text() // readers are known to the whole process, and no other server may ask for this one
@@ -42,7 +52,10 @@ func (c *conn) loadData(ctx context.Context, t *db.Table, rows [][]convert.Value
 	stored, err := c.exec(ctx, fmt.Sprintf(
 		"LOAD DATA LOCAL INFILE 'Reader::%s' INTO TABLE %s CHARACTER SET utf8mb4 FIELDS TERMINATED BY X'09' ESCAPED BY X'5C' LINES TERMINATED BY X'0A' (%s)",
 		name, Quote(t.Name), t.ColumnList(c)))
-	if err == nil {
+	if refusal, refused := errors.AsType[*db.Refusal](err); refused {
+		aborting.Store(place{c.address, t.Name}, true)
+		return fmt.Errorf("table %s ended LOAD DATA (%s), and gets its rows by INSERT from now on", t.Name, refusal.Reason)
+	} else if err == nil {
 		err = c.checkWarnings(ctx)
 	}
 	if err == nil && stored != int64(len(rows)) {
@@ -120,7 +133,7 @@ func appendTuple(out []byte, columns []db.Column, row []convert.Value) []byte {
 			out = append(out, "NULL"...)
 		case column.Type == convert.Text:
 			out = appendString(out, v.Text)
-		case column.Stored == "bit" && (column.Type == convert.Bool || column.Type == convert.Int):
+		case isBit(*column) && (column.Type == convert.Bool || column.Type == convert.Int):
 			out = appendValue(out, column, v)
 		default:
 			out = append(appendValue(append(out, '\''), column, v), '\'')
