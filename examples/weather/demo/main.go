@@ -27,16 +27,16 @@ func show(ctx context.Context, d *demo.Demo) error {
 	defer hub.Kill()
 	say("A hub is up at %s.", hub.Admin.URLs[0])
 
-	profile, err := site.Key(starting, "station")
+	profile, err := site.Key(starting, "station-001")
 	if err != nil {
 		return err
 	}
-	agent, err := launch.Start(site.Command(ctx, "agent", "station", "--to", "queue/surface", "--profile", profile, "--state", "agent-state"))
+	agent, err := launch.Start(site.Command(ctx, "agent", "station", "--to", "queue/stations", "--profile", profile, "--state", "agent-state"))
 	if err != nil {
 		return err
 	}
 	defer agent.Kill()
-	say("An agent watches the folder station, which holds synthetic readings.")
+	say("Station 001's agent watches the folder station, and the hub its own inbox. Both hold synthetic readings.")
 
 	sample, err := awaitRows(starting, filepath.Join(site.Dir, "observations.db"), hub.Process, agent)
 	if err != nil {
@@ -52,16 +52,17 @@ func show(ctx context.Context, d *demo.Demo) error {
 	return nil
 }
 
-// writeExample moves the samples out of the hub's own folder, so that every row comes through the agent.
+// writeExample moves one station's sample out of the hub's own folder, so that it comes through the agent.
 func writeExample(ctx context.Context, site launch.Site) error {
 	if _, err := launch.Output(site.Command(ctx, "init")); err != nil {
 		return err
 	}
-	inbox := filepath.Join(site.Dir, "inbox")
-	if err := os.Rename(inbox, filepath.Join(site.Dir, "station")); err != nil {
+	const sample = "001-2026-01-15.csv"
+	station := filepath.Join(site.Dir, "station")
+	if err := os.Mkdir(station, 0o755); err != nil {
 		return err
 	}
-	return os.Mkdir(inbox, 0o755)
+	return os.Rename(filepath.Join(site.Dir, "inbox", sample), filepath.Join(station, sample))
 }
 
 const nextWhileRunning = `Try this in another terminal:
@@ -69,7 +70,7 @@ const nextWhileRunning = `Try this in another terminal:
   cd %s
   sed s/01-15/01-16/ station/001-2026-01-15.csv > station/next-day.csv   # 24 more rows
   sqlite3 observations.db 'select count(*) from observations'
-  echo nonsense > station/bad.csv                                        # becomes a dead letter
+  cp inbox/002-2026-01-15.csv station/                                   # not its own: a dead letter
   ./dxp dead list
   ./dxp status
 
