@@ -50,18 +50,33 @@ func (s *Source) Write(ctx context.Context, out io.Writer) error {
 		return err
 	}
 	// In the order in which data moves, so that what moves meanwhile is there twice and not missed.
-	for _, folder := range s.Folders {
-		if err := s.addFolder(folder, add); err != nil {
-			return err
-		}
-	}
-	if err := x.Backup(ctx, func(name string, content io.Reader) error { return add(partExchange+name, content) }); err != nil {
+	if err := s.addExchangeAndFolders(ctx, add); err != nil {
 		return err
 	}
 	if err := s.Kept.Backup(func(part io.Reader) error { return add(partKept, part) }, s.leftOut); err != nil {
 		return err
 	}
 	return w.finish()
+}
+
+// addExchangeAndFolders adds each folder before the exchange or, if it is held, after it.
+func (s *Source) addExchangeAndFolders(ctx context.Context, add func(string, io.Reader) error) error {
+	var held []Folder
+	for _, folder := range s.Folders {
+		if folder.Hold != nil {
+			held = append(held, folder)
+		} else if err := s.addFolder(folder, add); err != nil {
+			return err
+		}
+	}
+	for _, folder := range held {
+		defer folder.Hold()()
+	}
+	err := s.Exchange.Backup(ctx, func(name string, content io.Reader) error { return add(partExchange+name, content) })
+	for i := 0; err == nil && i < len(held); i++ {
+		err = s.addFolder(held[i], add)
+	}
+	return err
 }
 
 func (s *Source) leftOut(cause error) {

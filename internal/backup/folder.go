@@ -26,6 +26,9 @@ type Folder struct {
 	// Pause, if set, keeps its files from changing while f runs. They are then copied aside first,
 	// so that a slow reader does not prolong that. Otherwise each file is taken as it is when its turn comes.
 	Pause func(f func() error) error
+	// Hold is for a folder whose files only grow, and are named by values in the exchange. It keeps
+	// them from being deleted until release.
+	Hold func() (release func())
 }
 
 // asideName is the folder, within the data folder, for those copies.

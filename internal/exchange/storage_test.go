@@ -13,6 +13,7 @@ import (
 
 	"dxp/fault"
 	"dxp/internal/journal"
+	"dxp/internal/shrink"
 	"dxp/message"
 )
 
@@ -22,6 +23,17 @@ func (f *fixture) blobs() []string {
 	paths, err := filepath.Glob(filepath.Join(f.options.Dir, "blobs", "*"))
 	f.must(err)
 	return paths
+}
+
+// spoilPack changes a letter of the message "spoilt", and nothing else.
+func (f *fixture) spoilPack() {
+	path := strings.TrimSuffix(f.blobs()[0], shrink.Suffix)
+	content, err := shrink.Open(nil, path)
+	f.must(err)
+	pack, err := io.ReadAll(content)
+	f.must(err)
+	f.must(content.Close())
+	f.must(shrink.Write(nil, path, bytes.NewReader(bytes.Replace(pack, []byte("spoilt"), []byte("spoils"), 1))))
 }
 
 // churn passes 20 MiB through the journal, and waits for the space to come back.
@@ -71,9 +83,7 @@ func TestDamagedMessageBecomesADeadLetter(t *testing.T) {
 	f := start(t, twoQueues)
 	f.send("q", "spoilt", "sound")
 	f.churn()
-	pack, err := os.ReadFile(f.blobs()[0])
-	f.must(err)
-	f.must(os.WriteFile(f.blobs()[0], bytes.Replace(pack, []byte("spoilt"), []byte("spoils"), 1), 0o600))
+	f.spoilPack()
 	f.equal(f.drain("q"), "[sound#1]")
 	if dead := f.dead(); len(dead) != 1 || !strings.Contains(dead[0].Reason, "checksum") {
 		t.Fatalf("dead letters: %+v", dead)
@@ -129,9 +139,7 @@ func TestDamagedPackDoesNotStopReclaiming(t *testing.T) {
 	f.churn()
 	f.x.stop()
 	f.x.keeping.Wait()
-	pack, err := os.ReadFile(f.blobs()[0])
-	f.must(err)
-	f.must(os.WriteFile(f.blobs()[0], bytes.Replace(pack, []byte("spoilt"), []byte("spoils"), 1), 0o600))
+	f.spoilPack()
 	f.equal(len(f.drain("q")), 200)
 
 	f.send("busy", slices.Repeat([]string{strings.Repeat("x", 64<<10)}, 64)...)

@@ -9,6 +9,7 @@ import (
 	"dxp/internal/archive"
 	"dxp/internal/backup"
 	"dxp/internal/exchange"
+	"dxp/internal/filetree"
 )
 
 // folderStates is where, in the data folder, the agents of watched folders keep their state.
@@ -53,6 +54,7 @@ func (w *watcher) pause(f func() error) error {
 func (n *Node) startStorage(kept *archive.Store, folders *watcher) error {
 	n.Backup = &backup.Source{Exchange: n.Exchange, Kept: kept, Log: n.log, Folders: []backup.Folder{
 		{Path: folderStates, Plain: true, Pause: folders.pause},
+		{Path: filetree.Folder, Hold: n.Files.Hold},
 	}}
 	if err := n.Backup.RemoveDrafts(); err != nil {
 		return err
