@@ -44,7 +44,7 @@ func adminRoutes() []route {
 			serve: func(c *call) error { return changeDead(c, c.session.RetryDead) }},
 		{method: post, path: "/v1/dead/drop", id: "dropDead", summary: "Remove dead letters for good", params: deadChoice, out: changed{},
 			serve: func(c *call) error { return changeDead(c, c.session.DropDead) }},
-		{method: post, path: "/v1/publications/{name}/run", id: "runPublication", summary: "Run a publication now", out: changed{}, serve: runPublication},
+		{method: post, path: "/v1/publications/{publication}/run", id: "runPublication", summary: "Run a publication now", out: changed{}, serve: runPublication},
 		{method: post, path: "/v1/queues/{queue}/pause", id: "pauseQueue", summary: "Stop a queue's deliveries",
 			serve: func(c *call) error { return c.done(c.session.Pause(c.r.PathValue("queue"), true)) }},
 		{method: post, path: "/v1/queues/{queue}/resume", id: "resumeQueue", summary: "Start a queue's deliveries again",
@@ -175,6 +175,6 @@ func changeDead(c *call, change func(exchange.DeadFilter) (int, error)) error {
 func getStatus(c *call) error { return c.answer(c.Report(c.session)) }
 
 func runPublication(c *call) error {
-	count, err := c.Publications.Run(c.r.Context(), c.session, c.r.PathValue("name"))
+	count, err := c.Publications.Run(c.r.Context(), c.session, c.r.PathValue("publication"))
 	return c.answer(changed{count}, err)
 }

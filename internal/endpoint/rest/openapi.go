@@ -47,6 +47,7 @@ var pathDocs = map[string]string{
 	"receipt":      "A delivery's receipt",
 	"id":           "A message's id",
 	"subscription": "The subscription's name. The administrator gives its queue's",
+	"publication":  "A publication's name",
 	"account":      "An app, or admin",
 	"queue":        "A queue's name, as the status shows it",
 }
