@@ -137,11 +137,14 @@ func printStatus(cmd *cobra.Command, list *listing, status overview.Report) erro
 
 func uploadRows(uploads []overview.Upload) (rows [][]any) {
 	for _, u := range uploads {
-		state := "arriving"
+		state, size := "arriving", showSize(u.Size)
 		if !u.Active {
-			state = "kept until " + u.Expires
+			state = withCause("kept until "+cmp.Or(u.Expires, "it is sent"), u.Reason)
 		}
-		rows = append(rows, []any{cmp.Or(u.File, "-"), u.App, u.Destination, showSize(u.Received), showSize(u.Size), state})
+		if u.Reason != "" {
+			size = "-"
+		}
+		rows = append(rows, []any{cmp.Or(u.File, "-"), u.App, u.Destination, showSize(u.Received), size, state})
 	}
 	return rows
 }

@@ -148,7 +148,7 @@ func (n *Node) start(options Options) error {
 	n.Adapters = adapter.Start(x, options.Commands, n.log)
 	publications, collections := publish.Start(x, n.log), collect.Start(x, n.log)
 
-	parts := overview.Parts{Exchange: x, Archive: kept, Backups: n.Backups, Loads: loads, Bridges: n.Bridges, Adapters: n.Adapters}
+	parts := overview.Parts{Exchange: x, Files: n.Files, Archive: kept, Backups: n.Backups, Loads: loads, Bridges: n.Bridges, Adapters: n.Adapters}
 	parts.Publications, parts.Collections = publications, collections
 	rpcServer := rpc.NewServer(x, x.Login, &rpc.Admin{Parts: parts, Links: n.Links, Recent: n.recent, Backup: n.Backup, Kept: kept, Reach: reach})
 	restServer := &rest.Server{Parts: parts, Kept: kept, Reach: reach}

@@ -8,6 +8,7 @@ import (
 	"dxp/internal/bridge"
 	"dxp/internal/collect"
 	"dxp/internal/exchange"
+	"dxp/internal/filetree"
 	"dxp/internal/load"
 	"dxp/internal/publish"
 	"dxp/internal/supervise"
@@ -15,6 +16,7 @@ import (
 
 // Parts are what a node reports on.
 type Parts struct {
+	Files        *filetree.Tree
 	Exchange     *exchange.Exchange
 	Loads        *load.Manager
 	Bridges      *bridge.Manager
@@ -146,7 +148,7 @@ func (n Parts) Report(session *exchange.Session) (Report, error) {
 		Types: each(core.Types, func(t *exchange.TypeStatus) RequestType {
 			return RequestType{t.Name, append([]string{}, t.Receivers...), t.Requests, t.Replies, t.Invalid, t.Overdue}
 		}),
-		Uploads: uploads(session),
+		Uploads: append(uploads(session), n.unsent(session)...),
 		Loads: each(loads, func(l *load.Status) Load {
 			return Load{l.Name, l.Queue, l.Table, string(l.State), l.Error, l.Files, l.Rows, l.Rejected}
 		}),

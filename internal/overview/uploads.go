@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"dxp/internal/exchange"
+	"dxp/internal/filetree"
 )
 
 // maxUploads keeps a report small when many stations have broken off at once.
@@ -19,12 +20,25 @@ type Upload struct {
 	Size        int64  `json:"size"`
 	Active      bool   `json:"active" doc:"Its sender is connected"`
 	Expires     string `json:"expires"`
+	Reason      string `json:"reason,omitempty" doc:"Why an upload by SFTP or FTP, whose size is unknown, has not been sent"`
 }
 
 // uploads returns those that were last written to.
 func uploads(session *exchange.Session) []Upload {
 	partials, _ := session.Partials() // it fails as the rest of the report does
 	return each(partials[max(len(partials)-maxUploads, 0):], func(p *exchange.PartialStatus) Upload {
-		return Upload{p.App, p.Destination, strings.ToValidUTF8(p.Name, "?"), p.Offset, p.Size, p.Active, p.Expires.UTC().Format(time.RFC3339)}
+		return Upload{p.App, p.Destination, strings.ToValidUTF8(p.Name, "?"), p.Offset, p.Size, p.Active, p.Expires.UTC().Format(time.RFC3339), ""}
+	})
+}
+
+// unsent is uploads for those by SFTP and FTP.
+func (n Parts) unsent(session *exchange.Session) []Upload {
+	files := n.Files.Unsent(session)
+	return each(files[max(len(files)-maxUploads, 0):], func(f *filetree.Unsent) Upload {
+		u := Upload{App: f.App, Destination: f.Destination, File: strings.ToValidUTF8(f.Name, "?"), Received: f.Size, Reason: f.Why}
+		if !f.Expires.IsZero() {
+			u.Expires = f.Expires.UTC().Format(time.RFC3339)
+		}
+		return u
 	})
 }

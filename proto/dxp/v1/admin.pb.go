@@ -227,7 +227,9 @@ type UploadStatus struct {
 	// Its sender is connected.
 	Active bool `protobuf:"varint,6,opt,name=active,proto3" json:"active,omitempty"`
 	// As in RFC 3339.
-	Expires       string `protobuf:"bytes,7,opt,name=expires,proto3" json:"expires,omitempty"`
+	Expires string `protobuf:"bytes,7,opt,name=expires,proto3" json:"expires,omitempty"`
+	// Why an upload by SFTP or FTP, whose size is unknown, has not been sent.
+	Reason        string `protobuf:"bytes,8,opt,name=reason,proto3" json:"reason,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -307,6 +309,13 @@ func (x *UploadStatus) GetActive() bool {
 func (x *UploadStatus) GetExpires() string {
 	if x != nil {
 		return x.Expires
+	}
+	return ""
+}
+
+func (x *UploadStatus) GetReason() string {
+	if x != nil {
+		return x.Reason
 	}
 	return ""
 }
@@ -2141,7 +2150,7 @@ const file_dxp_v1_admin_proto_rawDesc = "" +
 	"\x04kept\x18\v \x03(\v2\x12.dxp.v1.KeptStatusR\x04kept\x12.\n" +
 	"\abackups\x18\f \x03(\v2\x14.dxp.v1.BackupStatusR\abackups\x12.\n" +
 	"\auploads\x18\r \x03(\v2\x14.dxp.v1.UploadStatusR\auploads\x124\n" +
-	"\ttransfers\x18\x0e \x03(\v2\x16.dxp.v1.TransferStatusR\ttransfers\"\xb8\x01\n" +
+	"\ttransfers\x18\x0e \x03(\v2\x16.dxp.v1.TransferStatusR\ttransfers\"\xd0\x01\n" +
 	"\fUploadStatus\x12\x10\n" +
 	"\x03app\x18\x01 \x01(\tR\x03app\x12 \n" +
 	"\vdestination\x18\x02 \x01(\tR\vdestination\x12\x12\n" +
@@ -2149,7 +2158,8 @@ const file_dxp_v1_admin_proto_rawDesc = "" +
 	"\breceived\x18\x04 \x01(\x03R\breceived\x12\x12\n" +
 	"\x04size\x18\x05 \x01(\x03R\x04size\x12\x16\n" +
 	"\x06active\x18\x06 \x01(\bR\x06active\x12\x18\n" +
-	"\aexpires\x18\a \x01(\tR\aexpires\"\xfa\x02\n" +
+	"\aexpires\x18\a \x01(\tR\aexpires\x12\x16\n" +
+	"\x06reason\x18\b \x01(\tR\x06reason\"\xfa\x02\n" +
 	"\vQueueStatus\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x14\n" +
 	"\x05ready\x18\x02 \x01(\x03R\x05ready\x12\x12\n" +
