@@ -196,7 +196,7 @@ func TestOneMistakeIsOneProblem(t *testing.T) {
 		{"temp:", "DXP_temp:", ":21: formats.hourly.fields.DXP_temp: names that start with dxp_ are reserved"},
 		{"type: float", "type: flaot", ":21: formats.hourly.fields.temp.type: "},
 		{"loads:\n", "loads:\n  again: {queue: surface, format: hourly, database: main, table: observations, append: true}\n", `:24: loads.surface.queue: the load "again" puts the same files of queue "surface" into`},
-		{"table:", "files: ['[a'], table:", `:23: loads.surface.files[0]: "[a" is not a file pattern`},
+		{"table:", "files: ['[a'], table:", `:23: loads.surface.files.0: "[a" is not a file pattern`},
 		{"erp:", "admin:", ":6: apps.admin: the name admin belongs to the built-in administrator"},
 		{"erp:", "a/b:", `:6: apps.a/b: the name "a/b" cannot hold`},
 		{"erp:", `"a\e[2J":`, ":6: apps.a\ufffd[2J: "},

@@ -133,7 +133,7 @@ func TestReferencesToWhatIsLive(t *testing.T) {
 	n.refuse("more.yaml", strings.Replace(more, "hourly", "hourl", 1), false, `more.yaml:3: `, `did you mean "hourly"?`)
 	n.apply("more.yaml", more, "add queues.upper", "add loads.upper")
 	n.refuse("edit.yaml", "formats: {hourly: {type: csv, fields: {station: {}}}}", false, `edit.yaml: loads.upper.key.0: unknown field "time"`)
-	n.refuse("edit.yaml", "loads: {a: {queue: upper, format: hourly, database: main, table: t, append: true}}", false, `edit.yaml:1: loads.a.queue: the load "upper"`)
+	n.refuse("edit.yaml", "loads: {a: {queue: upper, format: hourly, database: main, table: upper, append: true}}", false, `edit.yaml:1: loads.a.queue: the load "upper"`)
 }
 
 func TestRelativePathsNeedAFolderOnTheNode(t *testing.T) {
