@@ -175,7 +175,10 @@ func (c *change) start(ctx context.Context) (wait func() error, err error) {
 		if replaced[i] = e.content; c.find(e.path) == e {
 			c.unlink(e)
 		}
-		e.path, e.record, e.recorded, e.version, e.refusal = edit.path, edit.record, true, e.version+1, ""
+		if e.state != edit.record.state || !e.written.Equal(edit.record.written) {
+			e.refusal = ""
+		}
+		e.path, e.record, e.recorded, e.version = edit.path, edit.record, true, e.version+1
 		if e.path != "" {
 			c.store.retain(e.content)
 			c.link(e)

@@ -31,6 +31,9 @@ import (
 // recordPrefix, an account's name and a path make the name of a record.
 const recordPrefix = "files/"
 
+// Folder is where, in the data folder, the tree keeps content.
+const Folder = "files"
+
 // Tree is the files of all accounts of a node. It is safe for concurrent use.
 type Tree struct {
 	x     *exchange.Exchange
@@ -48,7 +51,7 @@ type Tree struct {
 
 // Open recovers the tree, and starts sending what has settled and removing what has expired.
 func Open(x *exchange.Exchange, log *slog.Logger) (*Tree, error) {
-	t := &Tree{x: x, log: log, store: newStore(x, filepath.Join(x.Dir, "files"), log), accounts: map[string]*account{}, inboxes: map[string]*inbox{}}
+	t := &Tree{x: x, log: log, store: newStore(x, filepath.Join(x.Dir, Folder), log), accounts: map[string]*account{}, inboxes: map[string]*inbox{}}
 	for key, stored := range x.StoredUnder(recordPrefix) {
 		r, err := decodeRecord(stored)
 		if err != nil {
@@ -80,6 +83,10 @@ func (t *Tree) Close() {
 	}
 }
 
+// Hold keeps content from being deleted until release is called. So a copy of Folder that is made
+// after one of the journal, both within a hold, has all that the journal's records name.
+func (t *Tree) Hold() (release func()) { return t.store.hold() }
+
 func (t *Tree) account(name string) *account {
 	t.mu.Lock()
 	defer t.mu.Unlock()
@@ -97,10 +104,11 @@ func (t *Tree) allAccounts() []*account {
 
 // Unsent describes a file under /send that nobody is writing, and that has not been sent.
 type Unsent struct {
-	App, Path string
-	Size      int64
-	Written   time.Time
-	// Why is "incomplete", "temporary name", or what the destination has refused it with.
+	App, Destination, Name string
+	Size                   int64
+	Written                time.Time
+	Expires                time.Time // zero for one that is tried until it is sent
+	// Why is "broke off", "temporary name", or what the destination has refused it with.
 	Why string
 }
 
@@ -113,12 +121,17 @@ func (t *Tree) Unsent(session *exchange.Session) (unsent []Unsent) {
 		a.mu.Lock()
 		for e := range a.all() {
 			if why := e.whyUnsent(); why != "" {
-				unsent = append(unsent, Unsent{a.name, e.path, e.size, e.written, why})
+				at, u := placeOf(e.path), Unsent{App: a.name, Size: e.size, Written: e.written, Why: why}
+				u.Destination, _ = destination(t.x.As(a.name), at.queue) // it has a name even if it is gone
+				if u.Name = at.name; e.refusal == "" {
+					u.Expires = deadlineOf(e, a.settings())
+				}
+				unsent = append(unsent, u)
 			}
 		}
 		a.mu.Unlock()
 	}
-	slices.SortFunc(unsent, func(a, b Unsent) int { return cmp.Or(a.Written.Compare(b.Written), cmp.Compare(a.Path, b.Path)) })
+	slices.SortFunc(unsent, func(a, b Unsent) int { return cmp.Or(a.Written.Compare(b.Written), cmp.Compare(a.Name, b.Name)) })
 	return unsent
 }
 
@@ -127,7 +140,7 @@ func (e *entry) whyUnsent() string {
 	case e.writer != nil || placeOf(e.path).area != config.SendFolder:
 		return ""
 	case e.state == incomplete:
-		return "incomplete"
+		return "broke off"
 	case e.state == stored:
 		return "temporary name"
 	}

@@ -33,6 +33,8 @@ type store struct {
 
 	mu    sync.Mutex
 	users map[uint64]int
+	holds int
+	held  []uint64 // to delete when the last hold ends
 }
 
 func newStore(x *exchange.Exchange, dir string, log *slog.Logger) *store {
@@ -79,9 +81,29 @@ func (s *store) release(c content) {
 	if last {
 		delete(s.users, c.number)
 	}
+	if last && s.holds > 0 {
+		last, s.held = false, append(s.held, c.number)
+	}
 	if s.mu.Unlock(); last {
 		s.remove(c.number)
 	}
+}
+
+func (s *store) hold() (release func()) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.holds++
+	return sync.OnceFunc(func() {
+		var unused []uint64
+		s.mu.Lock()
+		if s.holds--; s.holds == 0 {
+			unused, s.held = s.held, nil
+		}
+		s.mu.Unlock()
+		for _, number := range unused {
+			s.remove(number)
+		}
+	})
 }
 
 // create makes an empty file, which the caller releases.

@@ -223,13 +223,17 @@ func (v *View) givenIn(name string, at place) (names []string) {
 	case config.ReceiveFolder:
 		names = slices.Collect(maps.Keys(doc.AllReadable()))
 	}
-	for given := range v.givenPaths() {
-		for _, parent := range []string{name, at.path} {
-			if rest, below := strings.CutPrefix(given, strings.TrimSuffix(parent, "/")+"/"); below && rest != "" {
-				child, _, _ := strings.Cut(rest, "/")
-				names = append(names, child)
-			}
+	toward := func(given, folder string) {
+		if rest, below := strings.CutPrefix(given, strings.TrimSuffix(folder, "/")+"/"); below && rest != "" {
+			child, _, _ := strings.Cut(rest, "/")
+			names = append(names, child)
 		}
+	}
+	for given := range v.givenPaths() {
+		toward(given, at.path)
+	}
+	for from := range v.account.settings().Aliases {
+		toward(from, name)
 	}
 	return names
 }

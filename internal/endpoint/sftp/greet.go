@@ -23,6 +23,8 @@ const (
 // fastCiphers take a fraction of the time of the others, on a processor with AES.
 var fastCiphers = []string{ssh.CipherAES128GCM, ssh.CipherAES256GCM}
 
+var hasAES = cpu.X86.HasAES || cpu.ARM64.HasAES
+
 // greeted is a connection whose banner has been sent already.
 type greeted struct {
 	net.Conn
@@ -57,7 +59,7 @@ func greet(conn net.Conn, config *ssh.ServerConfig) (net.Conn, error) {
 			return nil, err
 		}
 	}
-	if !bytes.HasPrefix(seen, []byte(openSSH)) || !cpu.X86.HasAES && !cpu.ARM64.HasAES {
+	if !bytes.HasPrefix(seen, []byte(openSSH)) || !hasAES {
 		return c, nil
 	}
 	if offersFast(c.in, len(seen)) {

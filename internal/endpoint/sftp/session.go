@@ -90,7 +90,7 @@ func (s *session) serve() error {
 		case errors.Is(err, io.EOF):
 			return nil
 		case err != nil:
-			return err
+			return errors.Join(err, s.flush())
 		case first != (kind == typeInit):
 			return errors.New("a session begins with INIT, and has only one")
 		case first:

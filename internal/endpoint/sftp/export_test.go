@@ -1,0 +1,4 @@
+package sftp
+
+// HasAES says whether this processor makes the server prefer AES.
+var HasAES = hasAES
