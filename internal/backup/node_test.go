@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"testing"
 
+	"dxp/internal/archive"
 	"dxp/internal/backup"
 	"dxp/internal/filetree"
 	"dxp/internal/node"
@@ -41,7 +42,7 @@ func (w *interrupted) Write(p []byte) (int, error) {
 func TestHomeFilesAreEncryptedAndComeBackAsTheyWere(t *testing.T) {
 	t.Parallel()
 	key := vault.New([vault.KeySize]byte{1})
-	n := nodetest.Start(t, "queues: {in: {}}\napps: {alice: {send: [in]}}", func(o *node.Options) { o.Vault = key })
+	n := nodetest.Start(t, "queues: {in: {keep: 1h}}\napps: {alice: {send: [in], receive: [in]}}", func(o *node.Options) { o.Vault = key })
 	view := n.Files.View(n.Exchange.As("alice"))
 	files := map[string][]byte{"/home/top-secret.txt": []byte("top-secret")}
 	for _, name := range []string{"/send/in/large", "/home/a", "/home/b"} {
@@ -73,13 +74,21 @@ func TestHomeFilesAreEncryptedAndComeBackAsTheyWere(t *testing.T) {
 	must(t, err)
 	n.Restart(t)
 	defer n.Stop()
+	view, files["/receive/in/large"] = n.Files.View(n.Exchange.As("alice")), files["/send/in/large"]
 	delete(files, "/send/in/large")
 	for name, want := range files {
-		r, err := n.Files.View(n.Exchange.As("alice")).Open(name)
+		r, err := view.Open(name)
 		must(t, err)
 		got, err := io.ReadAll(io.NewSectionReader(r, 0, r.Info().Size))
 		if must(t, errors.Join(err, r.Close())); !bytes.Equal(got, want) {
 			t.Errorf("%s has changed", name)
 		}
+	}
+
+	// Deleting a waiting file is a delivery like any other.
+	must(t, view.Remove(t.Context(), "/receive/in/large"))
+	waiting := n.Exchange.AwaitingKeep()
+	if kept, err := n.Backup.Kept.List(archive.Filter{Name: "large"}); err != nil || len(waiting)+len(kept) == 0 {
+		t.Errorf("it was not kept: %v", err)
 	}
 }

@@ -10,13 +10,6 @@ import (
 // comes between the two. The owner takes them with Delivered and Purge.
 const DeliveredPrefix = "delivered:"
 
-func (q *queue) ackOp() byte {
-	if q.policy.KeepDelivered {
-		return opAckAndKeep
-	}
-	return opAck
-}
-
 func (b *Broker) applyAckAndKeep(q *queue, e *entry) {
 	b.report(q, e, watchConsumed, note{kind: Consumed})
 	done, x := b.unlink(q, e)

@@ -129,6 +129,9 @@ func (b *Broker) applySet(key string, value []byte) {
 // writeForEach writes an operation that names messages of a queue, after the fields in prefix.
 // It reports whether any of that goes to the journal.
 func (b *Broker) writeForEach(op byte, q *queue, seqs []uint64, prefix ...byte) bool {
+	if op == opAck && q.policy.KeepDelivered {
+		op = opAckAndKeep
+	}
 	if len(b.storage.memory) > 0 {
 		var local []uint64
 		seqs = slices.DeleteFunc(slices.Clone(seqs), func(seq uint64) bool {

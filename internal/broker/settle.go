@@ -61,7 +61,7 @@ func (b *Broker) Settle(c *Consumer, outcome Outcome, reason string, seqs []uint
 			b.makeReady(q, e)
 		}
 	}
-	b.writeForEach(q.ackOp(), q, acked)
+	b.writeForEach(opAck, q, acked)
 }
 
 func (b *Broker) letGo(c *Consumer, seq uint64) {

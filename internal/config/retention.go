@@ -87,7 +87,7 @@ func (c checker) keeping(at path, k Keeping) {
 // outputFolder checks a folder that the node writes into.
 func (c checker) outputFolder(at path, folder string) {
 	for name, watched := range sorted(c.doc.Folders) {
-		if _, within := disk.Relative(watched.Path, folder); within && folder != "" {
+		if _, within := disk.Relative(watched.Path, folder); within && folder != "" && watched.To != "" {
 			c.at(at, "it lies in the watched folder %s, so all that is written there would be sent: choose another", quote(name))
 		}
 	}

@@ -72,8 +72,6 @@ func TestMessagesKeepTheirIDsThroughRestores(t *testing.T) {
 	f.equal(ids[2].Node, f.x.Incarnation())
 	_, err := f.OpenBody("q", lost)
 	f.refused(err, fault.NotFound)
-	_, err = f.OpenBody("q", message.ID{Node: f.x.Incarnation(), Seq: ids[0].Seq})
-	f.refused(err, fault.NotFound)
 
 	for _, id := range ids {
 		f.equal(f.bodyOf("q", id) == largeText, true)

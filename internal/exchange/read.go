@@ -82,6 +82,7 @@ func (x *Exchange) openBody(m *message.Message) (io.ReadSeekCloser, error) {
 }
 
 // OpenBody returns the body of a message that is in a queue, or among its dead letters.
+// The present incarnation and a sequence of the index name any message, whatever its own id.
 func (s *Session) OpenBody(queueName string, id message.ID) (io.ReadSeekCloser, error) {
 	x := s.x
 	queue, err := s.queueNamed(queueName)
@@ -89,7 +90,7 @@ func (s *Session) OpenBody(queueName string, id message.ID) (io.ReadSeekCloser, 
 		return nil, err
 	}
 	var m message.Message
-	if err = x.readMessage(queue, id.Seq, &m); m.ID != id || fault.CodeOf(err) == fault.NotFound {
+	if err = x.readMessage(queue, id.Seq, &m); m.ID != id && id.Node != x.incarnation || fault.CodeOf(err) == fault.NotFound {
 		var seq uint64
 		if seq, err = x.findForeign(queue, id); err == nil {
 			m = message.Message{}
