@@ -31,16 +31,16 @@ type Code struct {
 func (c Code) Kind() rows.Kind {
 	return rows.Kind{Settings: []string{"encoding"}, Compile: func(spec rows.Spec) (rows.Open, error) {
 		names := append([]string{"station", "time", "day", "hour", "minute", "nil", "corrected", "heading", "report"}, c.Names...)
-		cells := map[string]int{}
+		wanted := new(cells)
 		for i, name := range spec.Wanted {
 			if !slices.Contains(names, name) {
 				return nil, rows.BadWanted(name, "a report has no value %q; it has %s", name, strings.Join(names, ", "))
 			}
-			cells[name] = i
+			wanted[len(name)] = append(wanted[len(name)], cell{name, i})
 		}
 		return func(f *rows.File) (rows.Reader, error) {
 			r := &reader{Code: c, lines: linescan.New(f.Text()), setting: setting{reference: referenceOf(f)}}
-			r.report.cells, r.report.row = cells, rows.Row{Cells: make([][]byte, len(cells)), Typed: slices.Repeat([]bool{true}, len(cells))}
+			r.report.cells, r.report.row = wanted, rows.Row{Cells: make([][]byte, len(spec.Wanted)), Typed: slices.Repeat([]bool{true}, len(spec.Wanted))}
 			return r, nil
 		}, nil
 	}}
@@ -67,6 +67,7 @@ type reader struct {
 	lines   *linescan.Scanner
 	pending []passage // lines that no = has ended yet
 	ready   []passage
+	taken   int  // of ready
 	closes  bool // this bulletin ends its reports with =
 	report  Report
 
@@ -76,6 +77,9 @@ type reader struct {
 func (r *reader) Close() error { return nil }
 
 func (r *reader) Next() (*rows.Row, error) {
+	if r.taken == len(r.ready) {
+		r.ready, r.taken = r.ready[:0], 0
+	}
 	for len(r.ready) == 0 {
 		err := r.lines.Next()
 		if err == nil {
@@ -84,8 +88,8 @@ func (r *reader) Next() (*rows.Row, error) {
 			return nil, err
 		}
 	}
-	p := &r.ready[0]
-	r.ready = r.ready[1:]
+	p := &r.ready[r.taken]
+	r.taken++
 	r.report.begin(p)
 	if p.flaw == nil {
 		p.flaw = r.Decode(&r.report)

@@ -20,8 +20,26 @@ type Report struct {
 
 	heading   []string
 	reference reference
-	cells     map[string]int
+	cells     *cells
 	row       rows.Row
+}
+
+// cells are the wanted values, by the length of their names. A decoder offers many more, and this
+// turns those away quicker than a map would.
+type cells [32][]cell
+
+type cell struct {
+	name  string
+	index int
+}
+
+func (c *cells) find(name string) (int, bool) {
+	for _, cell := range c[len(name)] {
+		if cell.name[0] == name[0] && cell.name == name {
+			return cell.index, true
+		}
+	}
+	return 0, false
 }
 
 func (r *Report) begin(p *passage) {
@@ -38,28 +56,28 @@ func (r *Report) begin(p *passage) {
 
 // Add appends groups to a value, with a space between them.
 func (r *Report) Add(name string, groups ...string) {
-	if i, ok := r.cells[name]; ok {
-		cell := r.row.Cells[i]
+	if i, ok := r.cells.find(name); ok {
+		text := r.row.Cells[i]
 		for _, group := range groups {
-			if len(cell) > 0 {
-				cell = append(cell, ' ')
+			if len(text) > 0 {
+				text = append(text, ' ')
 			}
-			cell = append(cell, group...)
+			text = append(text, group...)
 		}
-		r.row.Cells[i] = cell
+		r.row.Cells[i] = text
 	}
 }
 
 // Flag sets a value to true or false.
 func (r *Report) Flag(name string, on bool) {
-	if i, ok := r.cells[name]; ok {
+	if i, ok := r.cells.find(name); ok {
 		r.row.Cells[i] = strconv.AppendBool(r.row.Cells[i][:0], on)
 	}
 }
 
 // Number sets a value, to two places at most. NaN, which Digits gives for what is missing, sets nothing.
 func (r *Report) Number(name string, n float64) {
-	if i, ok := r.cells[name]; ok && !math.IsNaN(n) {
+	if i, ok := r.cells.find(name); ok && !math.IsNaN(n) {
 		if n = math.Round(n*100) / 100; n == 0 {
 			n = 0 // and not -0
 		}
@@ -84,7 +102,7 @@ func (r *Report) Time(digits string) error {
 	r.Number("day", day)
 	r.Number("hour", hour)
 	r.Number("minute", minute)
-	i, wanted := r.cells["time"]
+	i, wanted := r.cells.find("time")
 	if !wanted {
 		return nil
 	}

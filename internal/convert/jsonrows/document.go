@@ -149,8 +149,8 @@ func (d *document) onPath() (on bool, err error) {
 	}
 	if top.index++; depth < len(d.records) {
 		s := d.records[depth]
-		if s.kind == byName && !(top.object && bytes.EqualFold(key, []byte(s.name)) && (string(key) == s.name || !top.fitted)) ||
-			s.kind == byIndex && (top.object || s.index != top.index-1) {
+		named := top.object && (string(key) == s.name || !top.fitted && bytes.EqualFold(key, []byte(s.name)))
+		if s.kind == byName && !named || s.kind == byIndex && (top.object || s.index != top.index-1) {
 			return false, skip(&d.in.Decoder)
 		}
 		for _, cell := range d.keys[depth] {

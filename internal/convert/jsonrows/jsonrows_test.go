@@ -44,7 +44,7 @@ func TestJSON(t *testing.T) {
 		"unwanted":  {spec("", "a"), `[{"b":1},3]`, []string{"1! the record has none…", "1! the record has none…"}},
 		"elsewhere": {spec("data", "a"), `{"error":"busy"}`, []string{"error: nothing in the JSON fits…"}},
 		"cut":       {spec("", "a"), "[{\"a\":1},\n{\"a\":2}", []string{"1: 1", "2: 2", "error: line 2: the JSON breaks off…"}},
-		"invalid":   {spec("", "a"), "[{\"a\":1},\n\n{\"a\":NaN}]", []string{"1: 1", "error: line 3: this is not valid JSON…"}},
+		"invalid":   {spec("", "a"), "[{\"a\":1},\n\n{\"a\":NaN}]", []string{"1: 1", "error: line 3: this is not valid JSON: invalid character 'N' at start of value; JSON has no NaN…"}},
 		"deep":      {spec("", "a"), `{"b":` + strings.Repeat("[", 200), []string{"error: line 1: values are nested deeper…"}},
 		"large":     {spec("", "a"), `[{"b":[` + long + "," + long + "," + long + "," + long + "]},\n{\"a\":1}]", []string{"1! the record is longer…", "2: 1"}},
 		"endless":   {spec("", "a"), `{"a":"` + strings.Repeat("x", 2<<20), []string{"error: line 1: a value is longer…"}},

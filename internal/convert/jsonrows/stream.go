@@ -25,7 +25,8 @@ type stream struct {
 	src    io.Reader
 	err    error
 	limit  int64
-	window []byte // what was read from base on
+	buffer []byte
+	window []byte // the end of buffer: what was read from base on
 	base   int64
 	line   int64 // at base
 	held   bool  // a record starts at base
@@ -54,7 +55,8 @@ func (s feed) Read(p []byte) (int, error) {
 		return 0, s.err
 	}
 	n, err := s.src.Read(p[:min(len(p), chunk)])
-	s.window, s.err = append(s.window, p[:n]...), err
+	s.buffer = append(append(s.buffer[:0], s.window...), p[:n]...)
+	s.window, s.err = s.buffer, err
 	return n, err
 }
 
@@ -91,7 +93,11 @@ func explain(err error) error {
 		return errors.New("the JSON breaks off before its end")
 	}
 	if syntax, ok := errors.AsType[*jsontext.SyntacticError](err); ok {
-		return fmt.Errorf("this is not valid JSON: %s", strings.TrimPrefix(syntax.Err.Error(), "jsontext: "))
+		cause := syntax.Err.Error()
+		if strings.Contains(cause, "'N' at start") || strings.Contains(cause, "'I' at start") {
+			cause += "; JSON has no NaN or Infinity, so have its writer put null"
+		}
+		return fmt.Errorf("this is not valid JSON: %s", cause)
 	}
 	return err
 }

@@ -18,7 +18,6 @@ const (
 // meter compares what a file unpacks to with what was read of it, and remembers a failure that is
 // not the file's, since decoders report those as they do damage.
 type meter struct {
-	limit            int64
 	packed, unpacked int64
 	err              error
 }
@@ -64,14 +63,10 @@ func (m *meter) blame(err error) error {
 
 func (m *meter) grow(n int) error {
 	switch m.unpacked += int64(n); {
-	case m.limit > 0 && m.unpacked > m.limit:
-		return badFile("the file unpacks to more than `max_unpacked`, %d bytes", m.limit)
-	case m.limit > 0:
-		return nil
 	case m.unpacked > maxSize:
-		return badFile("the file unpacks to more than the limit of %d GiB; set `max_unpacked` to allow it", maxSize>>30)
+		return badFile("the file unpacks to more than the limit of %d GiB; send it in parts", maxSize>>30)
 	case m.unpacked > freeSize && m.unpacked > maxRatio*m.packed:
-		return badFile("the file unpacks to more than %d MiB and more than %d times its size; set `max_unpacked` to allow it", freeSize>>20, maxRatio)
+		return badFile("the file unpacks past the limit of %d MiB and %d times its packed size; send it unpacked, or in parts", freeSize>>20, maxRatio)
 	}
 	return nil
 }

@@ -27,8 +27,6 @@ type Options struct {
 	// Members are patterns such as *.csv or data/**/*.txt, in any letter case. One without a slash
 	// is tried on the last part of a member's name. With none, every member is taken.
 	Members []string
-	// MaxSize, unless 0, is the most bytes that a file may unpack to, in place of the usual limits.
-	MaxSize int64
 	// Workbooks has an xlsx file, which is a zip, yielded whole. Otherwise one is an error.
 	Workbooks bool
 }
@@ -76,7 +74,7 @@ var _ rows.Members = (*Reader)(nil)
 
 // Open starts on a file. A zip is copied to a temporary file, unless the source can seek and read at an offset.
 func Open(f *rows.File, options Options) *Reader {
-	r := &Reader{outer: f, options: options, meter: meter{limit: options.MaxSize}}
+	r := &Reader{outer: f, options: options}
 	r.open = []container{&single{file: member{Reader: r.meter.source(f.Reader), Name: f.Name, Modified: f.Modified}}}
 	return r
 }

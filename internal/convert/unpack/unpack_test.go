@@ -99,22 +99,21 @@ func TestMembers(t *testing.T) {
 		options unpack.Options
 		want    string
 	}{
-		"plain":       {table, csv, "in.gz=" + table},
-		"empty":       {"", csv, "in.gz="},
-		"like bzip2":  {"BZh9,1", csv, "in.gz=BZh9,1"},
-		"gzip":        {gzipped("a") + gzipped("b"), csv, "in=ab"},
-		"bzip2":       {bzipped(), csv, "in=" + table},
-		"zstd":        {zstded(table), csv, "in=" + table},
-		"empty zip":   {zipped(), csv, ""},
-		"junk":        {zipped("d/", "", "__MACOSX/d/a", "x", "d/._a", "x", "d/Thumbs.db", "x", `d\a`, "1"), unpack.Options{}, "d/a=1"},
-		"GBK":         {zipped("\xb1\xb1\xbe\xa9.csv", "1"), csv, "北京.csv=1"},
-		"pattern":     {zipped("secret.txt", "x", "a.7z", "7z\xbc\xaf\x27\x1c", "a.xlsx", workbook, "d/A.CSV", "1"), csv, "d/A.CSV=1"},
-		"folder":      {tarred("./a/b/c", "1", "b/c", "2"), unpack.Options{Members: []string{"a/**"}}, "a/b/c=1"},
-		"ending":      {tarred("a.csv.gz", gzipped("1")), unpack.Options{Members: []string{"*.csv.gz"}}, "a.csv=1"},
-		"nested":      {gzipped(tarred("x.zip", zipped("a.csv.zst", zstded("1"), "b", "x"), "b.csv", "2")), csv, "a.csv=1 b.csv=2"},
-		"workbook":    {workbook, unpack.Options{Workbooks: true}, "in.gz=" + workbook},
-		"in a zip":    {zipped("a.xlsx", workbook), unpack.Options{Workbooks: true}, "a.xlsx=" + workbook},
-		"at its size": {gzipped(table), unpack.Options{MaxSize: int64(len(table))}, "in=" + table},
+		"plain":      {table, csv, "in.gz=" + table},
+		"empty":      {"", csv, "in.gz="},
+		"like bzip2": {"BZh9,1", csv, "in.gz=BZh9,1"},
+		"gzip":       {gzipped("a") + gzipped("b"), csv, "in=ab"},
+		"bzip2":      {bzipped(), csv, "in=" + table},
+		"zstd":       {zstded(table), csv, "in=" + table},
+		"empty zip":  {zipped(), csv, ""},
+		"junk":       {zipped("d/", "", "__MACOSX/d/a", "x", "d/._a", "x", "d/Thumbs.db", "x", `d\a`, "1"), unpack.Options{}, "d/a=1"},
+		"GBK":        {zipped("\xb1\xb1\xbe\xa9.csv", "1"), csv, "北京.csv=1"},
+		"pattern":    {zipped("secret.txt", "x", "a.7z", "7z\xbc\xaf\x27\x1c", "a.xlsx", workbook, "d/A.CSV", "1"), csv, "d/A.CSV=1"},
+		"folder":     {tarred("./a/b/c", "1", "b/c", "2"), unpack.Options{Members: []string{"a/**"}}, "a/b/c=1"},
+		"ending":     {tarred("a.csv.gz", gzipped("1")), unpack.Options{Members: []string{"*.csv.gz"}}, "a.csv=1"},
+		"nested":     {gzipped(tarred("x.zip", zipped("a.csv.zst", zstded("1"), "b", "x"), "b.csv", "2")), csv, "a.csv=1 b.csv=2"},
+		"workbook":   {workbook, unpack.Options{Workbooks: true}, "in.gz=" + workbook},
+		"in a zip":   {zipped("a.xlsx", workbook), unpack.Options{Workbooks: true}, "a.xlsx=" + workbook},
 	} {
 		for _, src := range []io.Reader{strings.NewReader(c.file), iotest.OneByteReader(strings.NewReader(c.file))} {
 			if got, err := list(src, c.options); got != c.want || err != nil {
@@ -138,9 +137,8 @@ func TestRefusals(t *testing.T) {
 		"packed with xz": "\xfd7zXZ\x00",
 		"type: xlsx":     zipped("[Content_Types].xml", ""),
 		`holds ["a.md"]`: zipped("a.md", ""),
-		"max_unpacked":   gzipped(strings.Repeat("x", 1<<17)),
 	} {
-		_, err := list(strings.NewReader(file), unpack.Options{Members: []string{"*.csv"}, MaxSize: 1 << 16})
+		_, err := list(strings.NewReader(file), unpack.Options{Members: []string{"*.csv"}})
 		if !isFileError(err) || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want a file error with %q", err, want)
 		}
@@ -192,7 +190,7 @@ func FuzzOpen(f *testing.F) {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, file string) {
-		if _, err := list(strings.NewReader(file), unpack.Options{MaxSize: 1 << 20}); err != nil && !isFileError(err) {
+		if _, err := list(strings.NewReader(file), unpack.Options{}); err != nil && !isFileError(err) {
 			t.Fatal(err)
 		}
 	})

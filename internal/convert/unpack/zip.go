@@ -27,9 +27,9 @@ type Zip struct {
 	current io.Closer
 }
 
-// OpenZip opens src as a zip, with errors as a Reader's. maxSize is as in Options.
-func OpenZip(src io.Reader, maxSize int64) (*Zip, error) {
-	counter := &meter{limit: maxSize}
+// OpenZip opens src as a zip, with errors as a Reader's.
+func OpenZip(src io.Reader) (*Zip, error) {
+	counter := &meter{}
 	z, err := openZip(counter.source(src), counter)
 	if err != nil {
 		return nil, counter.blame(err)

@@ -4,12 +4,16 @@ import (
 	"bytes"
 	"fmt"
 	"math"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
 
 	"dxp/internal/convert/xmlscan"
 )
+
+// shown is how many digits of a number a spreadsheet keeps.
+const shown = 15
 
 // style is what a number format says of a number's meaning.
 type style struct {
@@ -91,26 +95,63 @@ func parseFormat(code string) (look style) {
 // appendNumber appends a number as a spreadsheet means it: a date or time in ISO 8601, and anything
 // else to 15 digits, past which there is only the noise of binary fractions.
 func (look style) appendNumber(dst, raw []byte, in1904 bool) []byte {
-	const shown = 15
-	if look == (style{}) && len(raw) <= shown && bytes.IndexByte(raw, 'E') < 0 {
-		return append(dst, raw...)
+	if look == (style{}) && isPlain(raw) {
+		return appendRounded(dst, raw)
 	}
 	n, err := strconv.ParseFloat(string(bytes.TrimSpace(raw)), 64)
 	const lastDay = 2958465 // 9999-12-31
 	switch {
-	case err != nil, len(raw) > shown && len(bytes.Trim(raw, "-0123456789")) == 0:
-		return append(dst, raw...) // a long whole number has no such noise
+	case err != nil:
+		return append(dst, raw...)
 	case (look.date || look.clock) && n >= 0 && n < lastDay+1:
 		return look.appendTime(dst, n, in1904)
 	case look.width > 0 && n >= 0 && n < 1e15 && n == math.Trunc(n):
 		return fmt.Appendf(dst, "%0*d", int(look.width), int64(n))
 	}
-	var digits [32]byte
-	n, _ = strconv.ParseFloat(string(strconv.AppendFloat(digits[:0], n, 'e', shown-1, 64)), 64)
 	if size := math.Abs(n); size != 0 && (size < 1e-20 || size >= 1e21) {
-		return strconv.AppendFloat(dst, n, 'e', -1, 64)
+		return strconv.AppendFloat(dst, n, 'g', shown, 64)
 	}
-	return strconv.AppendFloat(dst, n, 'f', -1, 64)
+	var digits [48]byte
+	return appendRounded(dst, strconv.AppendFloat(digits[:0], n, 'f', -1, 64))
+}
+
+// isPlain reports whether a number has no exponent.
+func isPlain(raw []byte) bool {
+	for _, c := range raw {
+		if (c < '0' || c > '9') && c != '.' && c != '-' {
+			return false
+		}
+	}
+	return true
+}
+
+// appendRounded rounds the fraction of a plain number. It works on the digits, which is far quicker than parsing them.
+func appendRounded(dst, raw []byte) []byte {
+	point := bytes.IndexByte(raw, '.')
+	if len(raw) <= shown || point < 0 {
+		return append(dst, raw...)
+	}
+	first := 0
+	for first < len(raw) && raw[first] < '1' {
+		first++
+	}
+	end := first + shown
+	if first < point {
+		end = max(end, point) + 1
+	}
+	start, up := len(dst), end < len(raw) && raw[end] >= '5'
+	dst = append(dst, raw[:min(end, len(raw))]...)
+	for i := len(dst) - 1; up; i-- {
+		switch {
+		case i < start || dst[i] == '-':
+			dst, up = slices.Insert(dst, i+1, '1'), false
+		case dst[i] == '9':
+			dst[i] = '0'
+		case dst[i] != '.':
+			dst[i], up = dst[i]+1, false
+		}
+	}
+	return bytes.TrimSuffix(bytes.TrimRight(dst, "0"), []byte("."))
 }
 
 func (look style) appendTime(dst []byte, serial float64, in1904 bool) []byte {

@@ -53,7 +53,7 @@ func open(f *rows.File, name string) (rows.Reader, error) {
 		return nil, errNoWorkbook()
 	}
 	s := &sheet{}
-	if s.zip, err = unpack.OpenZip(whole, 0); err != nil {
+	if s.zip, err = unpack.OpenZip(whole); err != nil {
 		return nil, err
 	}
 	if s.in, err = s.load(name); err != nil {

@@ -4,6 +4,9 @@ import (
 	"archive/zip"
 	"fmt"
 	"io"
+	"math"
+	"math/rand/v2"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -69,6 +72,18 @@ func TestCells(t *testing.T) {
 		rowstest.Same(t, rowstest.Read(t, xlsx.Sheet, rows.Spec{}, rowstest.File(book("", styles, "<row><c "+cell+"</c></row>"))), "1: "+want)
 	}
 	rowstest.Expect(t, xlsx.Sheet, rows.Spec{}, book(`date1904="1"`, styles, `<row><c s="1"><v>36525</v></c></row>`), "1: 2004-01-01")
+}
+
+func TestTypedNumbersComeBackAsTyped(t *testing.T) {
+	random := rand.New(rand.NewPCG(1, 2))
+	data := "<row><c><v>-99.999999999999986</v></c></row><row><c><v>0.99999999999999989</v></c></row>"
+	want := []string{"1: -100", "2: 1"}
+	for line := 3; line < 1000; line++ {
+		n := float64(random.Int64N(2e9)-1e9) / math.Pow10(random.IntN(16))
+		data += fmt.Sprintf("<row><c><v>%.17G</v></c></row>", n)
+		want = append(want, fmt.Sprintf("%d: %s", line, strconv.FormatFloat(n, 'f', -1, 64)))
+	}
+	rowstest.Expect(t, xlsx.Sheet, rows.Spec{}, book("", "", data), want...)
 }
 
 const grid = `<row r="2"><c r="B2" t="s"><v>0</v></c><c r="D2"><v>4</v></c><c r="XFD2" s="1"/></row><row r="3"><c t="s"><v>2</v></c></row>

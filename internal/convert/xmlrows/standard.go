@@ -133,7 +133,11 @@ func (r *standard) readRecord() (*rows.Row, error) {
 	in := r.in
 	r.row.Line, r.row.Offset, r.row.Reject = in.Line(), in.Offset(), nil
 	in.Hold()
-	clear(r.seen)
+	for place, value := range r.values {
+		if r.seen[place] = false; cap(value) > 4<<10 { // or each field would come to keep its longest value
+			r.values[place] = nil
+		}
+	}
 	place, encoded := -1, false
 	for in.Depth() > 1 {
 		switch kind, err := in.Next(); {
@@ -183,9 +187,6 @@ func (r *standard) startValue(place int) (_ int, encoded bool, err error) {
 	case len(encoding) > 0 && string(encoding) != "base64":
 		return 0, false, fmt.Errorf("%s: the only encoding is base64, not %.20q", name, encoding)
 	default:
-		if cap(r.values[place]) > 4<<10 { // or each field would come to keep its longest value
-			r.values[place] = nil
-		}
 		r.seen[place], r.values[place] = true, r.values[place][:0]
 		return place, len(encoding) > 0, nil
 	}
