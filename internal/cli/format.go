@@ -13,9 +13,9 @@ func newFormatCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "format",
 		Short:   "Work with formats, which say how files become records",
-		Example: "  dxp format list\n  dxp format show toa5",
+		Example: "  dxp format suggest station.csv\n  dxp format list\n  dxp format show toa5",
 	}
-	cmd.AddCommand(newFormatListCommand(), newFormatShowCommand())
+	cmd.AddCommand(newFormatSuggestCommand(), newFormatListCommand(), newFormatShowCommand())
 	return cmd
 }
 
