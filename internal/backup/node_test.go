@@ -62,7 +62,7 @@ func TestHomeFilesAreEncryptedAndComeBackAsTheyWere(t *testing.T) {
 		t.Fatal("nothing was removed during the backup")
 	}
 	n.Stop()
-	must(t, filepath.WalkDir(n.Options.Dir, func(path string, entry fs.DirEntry, err error) error {
+	must(t, filepath.WalkDir(n.Options.Dir, func(path string, _ fs.DirEntry, err error) error {
 		if content, _ := os.ReadFile(path); bytes.Contains(append(content, path...), []byte("top-secret")) {
 			t.Errorf("%s is readable", path)
 		}
