@@ -3,6 +3,7 @@ package exchange
 import (
 	"context"
 	"io"
+	"time"
 
 	"dxp/internal/config"
 	"dxp/message"
@@ -27,12 +28,20 @@ func (t *Transaction) SendLarge(destination string, m message.Message, content i
 	return t.doomed
 }
 
-// Finish is Commit that returns once the transaction is on disk. As it does not stop waiting, its
-// caller is in no doubt about the outcome while the exchange runs.
+// finishGrace bounds the wait of a worker that is being stopped, for a journal that cannot write.
+const finishGrace = 5 * time.Second
+
+// Finish is Commit that returns once the transaction is on disk. It goes on waiting for a while
+// after ctx has ended, so that the worker's successor finds what it has stored.
 func (t *Transaction) Finish(ctx context.Context) error {
 	pending, err := t.Commit(ctx)
-	if err == nil {
-		_, err = pending.Wait(context.WithoutCancel(ctx))
+	if err != nil {
+		return err
+	}
+	if _, err = pending.Wait(ctx); err != nil && ctx.Err() != nil {
+		grace, cancel := context.WithTimeout(context.WithoutCancel(ctx), finishGrace)
+		defer cancel()
+		_, err = pending.Wait(grace)
 	}
 	return err
 }

@@ -151,7 +151,7 @@ func (f *filer) recover(ctx context.Context, parcels []*parcel) error {
 
 // endPlan removes temporary files only once no plan could take their absence for success.
 func (f *filer) endPlan(ctx context.Context, left []*move) error {
-	if err := f.session.Store(context.WithoutCancel(ctx), f.planName(), nil); err != nil {
+	if err := f.session.Store(ctx, f.planName(), nil); err != nil {
 		return err
 	}
 	for _, m := range left {

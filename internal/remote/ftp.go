@@ -60,7 +60,11 @@ func (f *ftpFolder) start(ctx context.Context, address *url.URL, trust config.Tr
 		if !isData {
 			f.control = conn
 		}
-		if err == nil && (address.Scheme == "ftps" || address.Scheme == "ftpes" && isData) {
+		switch {
+		case err != nil || address.Scheme == "ftp":
+		case isData:
+			conn = &securedData{Conn: tls.Client(conn, secure)}
+		case address.Scheme == "ftps":
 			conn = tls.Client(conn, secure)
 		}
 		return conn, err
@@ -85,6 +89,28 @@ func (f *ftpFolder) start(ctx context.Context, address *url.URL, trust config.Tr
 	}
 	f.base, err = f.server.CurrentDir()
 	return err
+}
+
+// securedData is a data connection with TLS.
+type securedData struct {
+	*tls.Conn
+	download bool
+}
+
+func (c *securedData) Read(p []byte) (int, error) {
+	c.download = true
+	return c.Conn.Read(p)
+}
+
+// Close lets the server end an upload. With its session tickets unread, closing would reset the
+// connection, and the server would lose the end of the file.
+func (c *securedData) Close() error {
+	if !c.download && c.CloseWrite() == nil {
+		_ = c.NetConn().(*watchedConn).Conn.(*net.TCPConn).CloseWrite()
+		_, _ = io.Copy(io.Discard, c.Conn)
+	}
+	_ = c.NetConn().Close() // the control connection says how the transfer went
+	return nil
 }
 
 func (f *ftpFolder) at(name string) string { return path.Join(f.base, name) }
@@ -182,21 +208,21 @@ func (f *ftpFolder) Read(name string, offset, length int64, use func(io.Reader) 
 
 func (f *ftpFolder) Write(name string, fill func(io.Writer) error) error {
 	content, into := io.Pipe()
-	filled := make(chan struct{})
+	filled := make(chan error)
 	go func() {
-		defer close(filled)
-		_ = into.CloseWithError(fillBuffered(into, fill))
+		err := fillBuffered(into, fill)
+		_ = into.Close() // in good order even after a failure, which spares the connection
+		filled <- err
 	}()
 	err := f.server.Stor(f.at(name), content)
 	_ = content.Close()
-	<-filled
-	return err
+	return cmp.Or(err, <-filled)
 }
 
 func (f *ftpFolder) Rename(from, to string, replace bool) error {
 	if !replace { // most servers would
-		if _, err := f.Stat(to); !errors.Is(err, fs.ErrNotExist) {
-			return cmp.Or(err, fs.ErrExist)
+		if err := checkFree(f, to); err != nil {
+			return err
 		}
 	}
 	return renameOver(f, from, to, replace, func() error { return f.server.Rename(f.at(from), f.at(to)) })

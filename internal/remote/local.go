@@ -3,9 +3,7 @@ package remote
 import (
 	"cmp"
 	"context"
-	"errors"
 	"io"
-	"io/fs"
 	"os"
 	"path"
 	"path/filepath"
@@ -80,8 +78,8 @@ func (l *local) Rename(from, to string, replace bool) error {
 	}
 	claiming.Lock()
 	defer claiming.Unlock()
-	if _, err := l.root.Lstat(to); !errors.Is(err, fs.ErrNotExist) {
-		return cmp.Or(err, fs.ErrExist)
+	if err := checkFree(l, to); err != nil {
+		return err
 	}
 	return l.root.Rename(from, to)
 }

@@ -3,6 +3,7 @@ package remote
 
 import (
 	"bufio"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -141,6 +142,14 @@ func create[T any](f Folder, name string, exclusive func() (T, error)) (T, error
 		return exclusive()
 	}
 	return file, err
+}
+
+// checkFree fails if a name is taken.
+func checkFree(f Folder, name string) error {
+	if _, err := f.Stat(name); !errors.Is(err, fs.ErrNotExist) {
+		return cmp.Or(err, fs.ErrExist)
+	}
+	return nil
 }
 
 // renameOver is Folder.Rename for a server whose own rename replaces nothing.

@@ -27,6 +27,8 @@ type sftpFolder struct {
 	conn   net.Conn
 	client *sftp.Client
 	base   string
+	// strict says that the server refuses to rename onto a file, as the protocol has it. Many do not.
+	strict bool
 }
 
 func openSFTP(ctx context.Context, address *url.URL, trust config.Trust) (Folder, error) {
@@ -57,6 +59,7 @@ func (f *sftpFolder) start(settings *ssh.ClientConfig) error {
 	if err != nil {
 		return err
 	}
+	f.strict = strings.Contains(string(secured.ServerVersion()), "OpenSSH")
 	// The holes that concurrent writes leave after an error are in a file that is never renamed.
 	if f.client, err = sftp.NewClient(ssh.NewClient(secured, channels, requests), sftp.UseConcurrentWrites(true)); err != nil {
 		return err
@@ -141,6 +144,11 @@ func (f *sftpFolder) Write(name string, fill func(io.Writer) error) error {
 func (f *sftpFolder) Rename(from, to string, replace bool) error {
 	if _, atomic := f.client.HasExtension("posix-rename@openssh.com"); replace && atomic {
 		return f.client.PosixRename(f.at(from), f.at(to))
+	}
+	if !replace && !f.strict {
+		if err := checkFree(f, to); err != nil {
+			return err
+		}
 	}
 	return renameOver(f, from, to, replace, func() error { return f.client.Rename(f.at(from), f.at(to)) })
 }

@@ -1,6 +1,7 @@
 package remote
 
 import (
+	"bufio"
 	"cmp"
 	"context"
 	"fmt"
@@ -27,7 +28,7 @@ func openSMB(ctx context.Context, address *url.URL, trust config.Trust) (Folder,
 	if err != nil {
 		return nil, err
 	}
-	f := &smbFolder{conn: conn}
+	f := &smbFolder{conn: &signedConn{Conn: conn, in: bufio.NewReader(conn)}}
 	if err := f.start(ctx, address, trust); err != nil {
 		f.Close()
 		return nil, err
