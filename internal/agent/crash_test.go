@@ -186,7 +186,9 @@ func TestALargeFileThatChangesOnItsWayIsNotTorn(t *testing.T) {
 	link, dial := newLink()
 	link.budget.Store(1 << 20)
 	const size = 16 << 20
-	r.put("large", strings.Repeat("A", size))
+	content := make([]byte, size) // which must not shrink, or it would fit the budget
+	_, _ = rand.NewChaCha8([32]byte{}).Read(content)
+	r.put("large", string(content))
 	stop := r.start(dial)
 	<-link.holding
 	f, err := os.OpenFile(r.path("large"), os.O_WRONLY, 0)
