@@ -29,9 +29,9 @@ linters:
     depguard:
       rules:
         nats:
-          files: ["!**/internal/journal/**", "!${base-path}/bench/**"]
+          files: ["!**/internal/journal/**", "!**/internal/cluster/**", "!**/internal/jet/**", "!${base-path}/bench/**"]
           deny:
-            - {pkg: github.com/nats-io, desc: only the journal knows its engine}
+            - {pkg: github.com/nats-io, desc: only the journal and the cluster know their engine}
         broker:
           files: ["**/internal/broker/**"]
           deny:

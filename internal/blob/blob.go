@@ -22,8 +22,9 @@ import (
 
 // Store is a folder of blobs.
 type Store struct {
-	dir   string
-	vault *vault.Vault
+	dir     string
+	vault   *vault.Vault
+	replica *replica // nil on a single node
 }
 
 // Open opens the folder and removes the blobs that a crash left without an owner.
@@ -73,7 +74,7 @@ func (s *Store) Write(content io.Reader) (*message.Blob, error) {
 		return nil, errors.Join(err, s.Remove(blob.Number))
 	}
 	hash.Sum(blob.SHA256[:0])
-	return blob, nil
+	return blob, s.replicate(blob.Number)
 }
 
 // Link makes a blob, durably, of a synced file of the vault's that will never change.
@@ -85,7 +86,7 @@ func (s *Store) Link(path string) (uint64, error) {
 	if err := disk.SyncDir(s.dir); err != nil {
 		return 0, errors.Join(err, s.Remove(number))
 	}
-	return number, nil
+	return number, s.replicate(number)
 }
 
 func (s *Store) copy(path string) (uint64, error) {
@@ -103,6 +104,9 @@ func (s *Store) copy(path string) (uint64, error) {
 
 // Open opens a blob for reading.
 func (s *Store) Open(number uint64) (vault.File, error) {
+	if err := s.fetch(number); err != nil {
+		return nil, err
+	}
 	file, err := s.vault.Open(s.path(number))
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, fault.New(fault.Damaged, "blob %016x is missing from the node's data folder", number)
@@ -111,7 +115,10 @@ func (s *Store) Open(number uint64) (vault.File, error) {
 }
 
 // Remove deletes a blob, if it is there.
-func (s *Store) Remove(number uint64) error { return remove(s.path(number)) }
+func (s *Store) Remove(number uint64) error {
+	s.replica.doom(number)
+	return remove(s.path(number))
+}
 
 func remove(path string) error {
 	if err := os.Remove(path); !errors.Is(err, fs.ErrNotExist) {

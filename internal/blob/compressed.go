@@ -18,6 +18,9 @@ import (
 
 // Content opens a blob, whether or not it is compressed. If not, it comes as a vault.File.
 func (s *Store) Content(number uint64) (shrink.Content, error) {
+	if err := s.fetch(number); err != nil {
+		return nil, err
+	}
 	content, err := shrink.Open(s.vault, s.path(number))
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, fault.New(fault.Damaged, "blob %016x is missing from the node's data folder", number)
@@ -27,6 +30,9 @@ func (s *Store) Content(number uint64) (shrink.Content, error) {
 
 // Compress is shrink.Compress for a blob.
 func (s *Store) Compress(number uint64, proceed func(bytes int64) error) error {
+	if s.replica != nil && !s.cached(number) {
+		return nil
+	}
 	return shrink.Compress(s.vault, s.path(number), proceed)
 }
 
@@ -51,7 +57,10 @@ func (s *Store) RemoveCompressed(owned func(number uint64) bool) error {
 // WritePack stores a pack durably, compressed.
 func (s *Store) WritePack(content []byte) (number uint64, err error) {
 	number = newNumber()
-	return number, shrink.Write(s.vault, s.path(number), bytes.NewReader(content))
+	if err := shrink.Write(s.vault, s.path(number), bytes.NewReader(content)); err != nil {
+		return 0, err
+	}
+	return number, s.replicate(number)
 }
 
 // Put stores a blob durably under the number that it had elsewhere.

@@ -124,6 +124,11 @@ func (x *Exchange) apply(source config.Source, options ApplyOptions) ([]config.C
 	if err := cmp.Or(x.checkNoLinkDropped(state.Document()), x.checkFolders(state.Document().RunBy(config.Hub))); err != nil {
 		return nil, err
 	}
+	if x.Member != nil {
+		if err := checkForCluster(state.Document().RunBy(config.Hub)); err != nil {
+			return nil, err
+		}
+	}
 	stored, err := state.Marshal()
 	if err != nil {
 		return nil, err

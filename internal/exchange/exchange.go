@@ -18,6 +18,7 @@ import (
 	"dxp/internal/auth"
 	"dxp/internal/blob"
 	"dxp/internal/broker"
+	"dxp/internal/cluster"
 	"dxp/internal/disk"
 	"dxp/internal/envelope"
 	"dxp/internal/journal"
@@ -36,6 +37,8 @@ type Options struct {
 	Slack int64
 	// Gateway is the node's name if it has a parent.
 	Gateway string
+	// Member is set if the node is one of a cluster's.
+	Member *cluster.Member
 	// Vault encrypts all that is stored. With nil it is stored as it is.
 	Vault *vault.Vault
 	// Compress has the journal compressed too, and the large bodies that have waited for
@@ -109,7 +112,10 @@ type Exchange struct {
 }
 
 // Open recovers the node in a data folder, or creates one there.
-func Open(options Options) (*Exchange, error) {
+func Open(options Options) (*Exchange, error) { return OpenContext(context.Background(), options) }
+
+// OpenContext is Open for a member of a cluster, which mirrors the active one until it takes over or ctx ends.
+func OpenContext(ctx context.Context, options Options) (*Exchange, error) {
 	if options.Now == nil {
 		options.Now = time.Now
 	}
@@ -142,18 +148,28 @@ func Open(options Options) (*Exchange, error) {
 	} else if !locked {
 		return nil, fmt.Errorf("another dxp is using the data folder %s: stop it, or choose another folder with --data", options.Dir)
 	}
-	err := x.markEncrypted()
+	how, err := x.journalOptions()
 	if err == nil {
-		x.journal, err = journal.Open(filepath.Join(x.Dir, journalName), (*machine)(x), journal.Options{Log: x.Log, Vault: x.Vault, Compress: x.Compress})
+		err = x.markEncrypted()
+	}
+	if err == nil {
+		x.journal, err = journal.Open(ctx, filepath.Join(x.Dir, journalName), (*machine)(x), how)
 	}
 	if err != nil {
 		return nil, errors.Join(err, x.dirLock.Unlock())
 	}
-	if err := x.activate(); err != nil {
+	ctx, x.stop = context.WithCancel(context.Background())
+	if err := x.activate(ctx); err != nil {
+		x.stop()
 		return nil, errors.Join(err, x.journal.Close(), x.dirLock.Unlock())
 	}
-	ctx, stop := context.WithCancel(context.Background())
-	x.stop = stop
+	if x.Member != nil {
+		x.keeping.Go(func() { x.tendReplica(ctx) })
+		x.keeping.Go(func() {
+			_ = x.await(ctx, nil) // a member that is deposed waits for the cluster no longer
+			x.stop()
+		})
+	}
 	x.keeping.Go(func() { x.keep(ctx) })
 	x.keeping.Go(func() { x.notify(ctx) })
 	x.keeping.Go(func() { x.tend(ctx) })
@@ -163,12 +179,15 @@ func Open(options Options) (*Exchange, error) {
 	return x, nil
 }
 
-func (x *Exchange) activate() (err error) {
+func (x *Exchange) activate(life context.Context) (err error) {
 	if x.blobs, err = blob.Open(filepath.Join(x.Dir, blobsName), x.Vault, x.broker.Owns); err != nil {
 		return err
 	}
 	if err := x.blobs.RemoveCompressed(x.broker.Owns); err != nil {
 		return err
+	}
+	if x.Member != nil {
+		x.blobs.Replicate(life, x.Member.Files(blobsKind))
 	}
 	if err := x.openPartials(); err != nil {
 		return err

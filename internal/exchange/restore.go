@@ -1,6 +1,7 @@
 package exchange
 
 import (
+	"context"
 	"errors"
 	"io"
 	"log/slog"
@@ -146,7 +147,7 @@ func (r *Restorer) Finish() (messages int, err error) {
 	if err := r.applyOwn(); err != nil {
 		return 0, err
 	}
-	j, err := journal.Open(filepath.Join(r.options.Dir, journalName), blank{}, journal.Options{Log: slog.New(slog.DiscardHandler), Vault: r.options.Vault})
+	j, err := journal.Open(context.Background(), filepath.Join(r.options.Dir, journalName), blank{}, journal.Options{Log: slog.New(slog.DiscardHandler), Vault: r.options.Vault})
 	if err != nil {
 		return 0, err
 	}

@@ -52,7 +52,7 @@ func TestForgottenAndDeadMessagesDoNotPinTheJournal(t *testing.T) {
 	c := f.consume("q", 1)
 	c.Reject("unreadable", f.take(c, 1)[0].Tag)
 	f.churn()
-	f.equal(len(f.blobs()), 1)
+	f.eventually("one pack is left", func() bool { return len(f.blobs()) == 1 })
 
 	f.restart()
 	f.equal(f.dead()[0].Reason, "unreadable")

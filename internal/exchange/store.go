@@ -239,7 +239,7 @@ func (x *Exchange) storeRun(o *outgoing, p *Pending, send *broker.Send, results 
 	p.waiting++
 	fleeting := m.NonPersistent || len(o.to) > 0 && o.lasting() < 0 // it need not survive a restart
 	// While any is on its way through the journal, the later ones must follow it.
-	if fleeting && !inTransaction && m.Blob == nil && send.Bury == "" && x.spilling == 0 && x.broker.MemoryBytes() < maxInMemory {
+	if fleeting && !inTransaction && m.Blob == nil && send.Bury == "" && x.spilling == 0 && x.broker.MemoryBytes() < maxInMemory && x.Leased() {
 		x.broker.SendInMemory(send, ticket.stored)
 		return nil
 	}

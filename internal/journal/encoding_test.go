@@ -2,6 +2,7 @@ package journal
 
 import (
 	"bytes"
+	"context"
 	"log/slog"
 	"os"
 	"path/filepath"
@@ -15,7 +16,7 @@ import (
 func openWith(dir string, options Options) (*Journal, *lines, error) {
 	m := &lines{}
 	options.Log = slog.New(slog.DiscardHandler)
-	j, err := Open(dir, m, options)
+	j, err := Open(context.Background(), dir, m, options)
 	return j, m, err
 }
 

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"log/slog"
 	"strconv"
-	"strings"
 	"time"
 
 	"github.com/nats-io/nats-server/v2/server"
@@ -15,88 +14,76 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"dxp/fault"
+	"dxp/internal/jet"
 )
 
 const (
-	streamName = "journal"
+	streamName = jet.JournalStream
 	// A checkpoint's closing record has a subject of its own, so that the last one can be looked up.
 	subjectRecord     = "j.record"
 	subjectCheckpoint = "j.checkpoint"
 	identityKey       = "dxp.identity"
 
-	maxPayload    = 16 << 20
 	engineTimeout = 30 * time.Second
 )
 
+// errFenced is why a journal stops when another writer has taken it over.
 var errFenced = fault.New(fault.Unavailable, "another writer has taken over the journal")
 
-// engine is one run of the embedded JetStream server, which listens on no port.
+// engine is a connection to one run of the embedded JetStream server.
 type engine struct {
-	server *server.Server
-	conn   *nats.Conn
-	js     jetstream.JetStream
-	stream jetstream.Stream // nil until found or created
-	acks   chan *nats.Msg
-	inbox  string // of the acks
-	// trouble carries write errors, which the engine reports only to its log.
-	trouble chan error
+	server   *jet.Server // nil in a cluster, whose member has it
+	conn     *nats.Conn
+	js       jetstream.JetStream
+	stream   jetstream.Stream // nil until found or created
+	patience time.Duration    // for the answer to a takeover
+	trouble  <-chan error
+
+	acks    chan *nats.Msg
+	answers *nats.Subscription // that fills acks
 }
 
+// startEngine starts a server of its own, which listens on no port.
 func startEngine(dir string, log *slog.Logger) (*engine, error) {
-	srv, err := server.NewServer(&server.Options{
-		ServerName: "dxp",
-		DontListen: true,
-		NoSigs:     true,
-		JetStream:  true,
-		StoreDir:   dir,
-		SyncAlways: true,
-		// The engine's own limit would refuse acknowledgements too, so Room guards the disk instead.
-		JetStreamMaxStore:      1 << 60,
-		JetStreamMaxMemory:     1 << 30,
-		DisableJetStreamBanner: true,
-		MaxPayload:             maxPayload,
-		MaxPending:             1 << 30,
-		WriteDeadline:          time.Hour,
-		PingInterval:           24 * time.Hour,
-	})
+	srv, err := jet.Start(dir, log, nil)
 	if err != nil {
 		return nil, err
 	}
-	e := &engine{server: srv, acks: make(chan *nats.Msg, 4*window), trouble: make(chan error, 1)}
-	srv.SetLogger(engineLog{log: log, trouble: e.trouble}, false, false)
-	srv.Start()
-	if err := e.connect(); err != nil {
+	e := &engine{server: srv, trouble: srv.Trouble}
+	conn, err := srv.Connect()
+	if err == nil {
+		err = e.use(conn)
+	}
+	if err == nil {
+		err = e.findStream(context.Background())
+	}
+	if err != nil {
 		e.stop()
 		return nil, fmt.Errorf("start the journal's engine: %w", err)
 	}
 	return e, nil
 }
 
-func (e *engine) connect() (err error) {
-	if !e.server.JetStreamEnabled() {
-		select {
-		case err := <-e.trouble:
-			return err
-		default:
-			return errors.New("its store did not open")
-		}
-	}
-	// The smallest write buffer makes a publish skip the hop through the flushing goroutine.
-	e.conn, err = nats.Connect("", nats.InProcessServer(e.server), nats.NoReconnect(), nats.WriteBufferSize(1),
-		nats.Timeout(engineTimeout), nats.FlusherTimeout(time.Hour), nats.PingInterval(24*time.Hour))
-	if err != nil {
-		return err
-	}
-	e.inbox = nats.NewInbox()
-	if _, err = e.conn.ChanSubscribe(e.inbox, e.acks); err != nil {
-		return err
-	}
-	if e.js, err = jetstream.New(e.conn, jetstream.WithDefaultTimeout(engineTimeout)); err != nil {
-		return err
-	}
-	if e.stream, err = e.js.Stream(context.Background(), streamName); errors.Is(err, jetstream.ErrStreamNotFound) {
+func (e *engine) use(conn *nats.Conn) (err error) {
+	e.conn, e.patience = conn, engineTimeout
+	e.js, err = jetstream.New(conn, jetstream.WithDefaultTimeout(engineTimeout))
+	return err
+}
+
+func (e *engine) findStream(ctx context.Context) (err error) {
+	if e.stream, err = e.js.Stream(ctx, streamName); errors.Is(err, jetstream.ErrStreamNotFound) {
 		return nil
 	}
+	return err
+}
+
+// forgetAnswers keeps a late answer to an earlier append from being taken for that of a later one.
+func (e *engine) forgetAnswers() (err error) {
+	if e.answers != nil {
+		_ = e.answers.Unsubscribe() // it fails only with the connection, as the next line then does
+	}
+	e.acks = make(chan *nats.Msg, seedWindow)
+	e.answers, err = e.conn.ChanSubscribe(nats.NewInbox(), e.acks)
 	return err
 }
 
@@ -104,12 +91,13 @@ func (e *engine) stop() {
 	if e.conn != nil {
 		e.conn.Close()
 	}
-	e.server.Shutdown()
-	e.server.WaitForShutdown()
+	if e.server != nil {
+		e.server.Stop()
+	}
 }
 
-func (e *engine) createStream(identity uint64) (err error) {
-	e.stream, err = e.js.CreateStream(context.Background(), jetstream.StreamConfig{
+func streamConfig(identity uint64) jetstream.StreamConfig {
+	return jetstream.StreamConfig{
 		Name:               streamName,
 		Subjects:           []string{subjectRecord, subjectCheckpoint},
 		Storage:            jetstream.FileStorage,
@@ -118,7 +106,11 @@ func (e *engine) createStream(identity uint64) (err error) {
 		// The engine rereads this much history at every start.
 		Duplicates: 100 * time.Millisecond,
 		Metadata:   map[string]string{identityKey: strconv.FormatUint(identity, 16)},
-	})
+	}
+}
+
+func (e *engine) createStream(identity uint64) (err error) {
+	e.stream, err = e.js.CreateStream(context.Background(), streamConfig(identity))
 	return err
 }
 
@@ -155,12 +147,15 @@ func appendMsg(r *record) *nats.Msg {
 // append starts a write. Its answer comes on e.acks.
 func (e *engine) append(r *record) error {
 	msg := appendMsg(r)
-	msg.Reply = e.inbox
+	msg.Reply = e.answers.Subject
 	return e.conn.PublishMsg(msg)
 }
 
 // appendAtomically stores all of the records or none.
 func (e *engine) appendAtomically(records []record) error {
+	if err := e.forgetAnswers(); err != nil {
+		return err
+	}
 	batch := nats.NewInbox()
 	for i := range records {
 		msg := appendMsg(&records[i])
@@ -171,7 +166,7 @@ func (e *engine) appendAtomically(records []record) error {
 		msg.Header.Set(server.JSBatchSeq, strconv.Itoa(i+1))
 		if i == len(records)-1 {
 			msg.Header.Set(server.JSBatchCommit, "1")
-			msg.Reply = e.inbox
+			msg.Reply = e.answers.Subject
 		}
 		if err := e.conn.PublishMsg(msg); err != nil {
 			return err
@@ -182,7 +177,7 @@ func (e *engine) appendAtomically(records []record) error {
 		return checkAck(ack, records[len(records)-1].seq)
 	case err := <-e.trouble:
 		return err
-	case <-time.After(engineTimeout):
+	case <-time.After(e.patience):
 		return errStalled
 	}
 }
@@ -207,6 +202,19 @@ func checkAck(ack *nats.Msg, seq uint64) error {
 
 // fetch reads record seq and, up to about maxBytes, the sound ones that follow it.
 func (e *engine) fetch(seq uint64, maxBytes int) ([]record, error) {
+	records, err := e.poll(seq, maxBytes)
+	if err == nil && len(records) == 0 {
+		err = missing(seq)
+	}
+	return records, err
+}
+
+func missing(seq uint64) error {
+	return damaged("record %d is missing or does not match its checksum", seq)
+}
+
+// poll is fetch that returns nothing if the stream ends before seq.
+func (e *engine) poll(seq uint64, maxBytes int) ([]record, error) {
 	inbox, err := e.conn.SubscribeSync(nats.NewInbox())
 	if err != nil {
 		return nil, err
@@ -228,12 +236,12 @@ func (e *engine) fetch(seq uint64, maxBytes int) ([]record, error) {
 			continue
 		}
 		switch {
-		case len(records) > 0:
+		case len(records) > 0, msg.Header.Get("Status") == "404":
 			return records, nil
 		case fault.CodeOf(err) == fault.Conflict:
 			return nil, err
 		default:
-			return nil, damaged("record %d is missing or does not match its checksum", seq)
+			return nil, missing(seq)
 		}
 	}
 }
@@ -251,34 +259,6 @@ func (e *engine) lastCheckpoint() (*record, error) {
 }
 
 // purge removes the records before seq, which must name a stored one: anything else empties the stream.
-func (e *engine) purge(seq uint64) error {
-	return e.stream.Purge(context.Background(), jetstream.WithPurgeSequence(seq))
-}
-
-type engineLog struct {
-	log     *slog.Logger
-	trouble chan<- error
-}
-
-func (engineLog) Noticef(string, ...any) {}
-func (engineLog) Debugf(string, ...any)  {}
-func (engineLog) Tracef(string, ...any)  {}
-
-func (l engineLog) Warnf(format string, args ...any) {
-	l.log.Debug("journal engine", "says", fmt.Sprintf(format, args...))
-}
-
-func (l engineLog) Errorf(format string, args ...any) {
-	text := fmt.Sprintf(format, args...)
-	l.log.Warn("journal engine", "says", text)
-	if strings.Contains(text, "write error") {
-		l.Fatalf("%s", text)
-	}
-}
-
-func (l engineLog) Fatalf(format string, args ...any) {
-	select {
-	case l.trouble <- fmt.Errorf(format, args...):
-	default:
-	}
+func (e *engine) purge(ctx context.Context, seq uint64) error {
+	return e.stream.Purge(ctx, jetstream.WithPurgeSequence(seq))
 }

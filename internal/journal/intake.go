@@ -3,6 +3,7 @@ package journal
 import (
 	"bytes"
 	"sync"
+	"time"
 )
 
 // Urgency says how soon an Append must reach the disk.
@@ -27,6 +28,7 @@ const (
 type pending struct {
 	record
 	parts   []Part
+	sent    time.Time
 	written func(seq uint64) // for records that are not the machine's
 }
 

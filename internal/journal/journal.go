@@ -3,6 +3,7 @@
 package journal
 
 import (
+	"context"
 	"errors"
 	"log/slog"
 	"math/rand/v2"
@@ -11,6 +12,7 @@ import (
 	"time"
 
 	"dxp/fault"
+	"dxp/internal/cluster"
 	"dxp/internal/disk"
 	"dxp/internal/vault"
 )
@@ -48,6 +50,9 @@ type Options struct {
 	Vault *vault.Vault
 	// Compress has new records compressed where that pays.
 	Compress bool
+	// Member is set in a cluster. Seed then stores the files that a single node's records name.
+	Member *cluster.Member
+	Seed   func(context.Context) error
 }
 
 // Journal is an open log with one writer.
@@ -74,6 +79,11 @@ type Journal struct {
 	allowance  atomic.Int64
 	hasBallast atomic.Bool
 
+	lease     atomic.Int64 // see Leased
+	successor atomic.Pointer[string]
+
+	life    context.Context // ends when the journal closes, or its writer stops
+	end     context.CancelFunc
 	closing chan struct{}
 	done    chan struct{} // closed when the writer has stopped, for the reason in err
 	err     error
@@ -82,7 +92,14 @@ type Journal struct {
 
 // Open recovers the journal in dir into the machine, or creates one, and takes over as its writer.
 // The caller keeps other processes out of dir.
-func Open(dir string, machine Machine, options Options) (*Journal, error) {
+//
+// A member of a cluster follows the journal until the writer is gone, or ctx ends. If it fails with
+// ErrStartAgain, call it again with a new machine.
+func Open(ctx context.Context, dir string, machine Machine, options Options) (*Journal, error) {
+	single := dir
+	if options.Member != nil {
+		dir = options.Member.Dir()
+	}
 	if err := disk.MakeDir(dir, 0o700); err != nil {
 		return nil, err
 	}
@@ -101,15 +118,23 @@ func Open(dir string, machine Machine, options Options) (*Journal, error) {
 	if free < j.reserve/4 {
 		j.releaseBallast()
 	}
-	if err := j.recover(); err != nil {
-		if mayRecover(err) && j.Room(0) != nil {
+	if j.Member != nil {
+		err = j.standBy(ctx, single)
+	} else {
+		err = j.recover()
+	}
+	if err != nil {
+		if j.Member == nil && mayRecover(err) && j.Room(0) != nil {
 			err = fault.New(fault.Full, "the disk is full, so the journal cannot open: free a few MiB and start again; nothing is lost (%v)", err)
 		}
 		return nil, errors.Join(err, j.release(false))
 	}
 	j.restoreBallast()
+	j.life, j.end = context.WithCancel(context.Background())
 	go func() {
 		j.err = j.write()
+		j.stand(false, false)
+		j.end()
 		close(j.done)
 	}()
 	j.tending.Go(j.tend)
@@ -137,6 +162,7 @@ func (j *Journal) Close() error {
 }
 
 func (j *Journal) release(clean bool) (err error) {
+	j.stand(false, false)
 	j.stopEngine()
 	if j.mark == nil {
 		return nil
@@ -172,7 +198,7 @@ func (j *Journal) Read(seq uint64) (ops []byte, err error) {
 		return ops, nil
 	}
 	err = j.withEngine(func(e *engine) error {
-		records, err := e.fetch(seq, readAhead)
+		records, err := j.fetchConfirmed(e, seq)
 		ahead := 0
 		for i, r := range records {
 			if undecoded := j.decode(&r); i == 0 {

@@ -12,8 +12,6 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/nats-io/nats.go"
-
 	"dxp/fault"
 )
 
@@ -48,7 +46,7 @@ func must(t *testing.T, err error) {
 func open(t *testing.T, dir string) (*Journal, *lines) {
 	t.Helper()
 	m := &lines{}
-	j, err := Open(dir, m, Options{Log: slog.New(slog.DiscardHandler)})
+	j, err := Open(t.Context(), dir, m, Options{Log: slog.New(slog.DiscardHandler)})
 	must(t, err)
 	return j, m
 }
@@ -91,7 +89,7 @@ func spoil(t *testing.T, dir, text string) {
 func wantRefusal(t *testing.T, dir string, m *lines, code fault.Code, words string) {
 	t.Helper()
 	for range 2 { // a second try must not find the damage tidied away
-		j, err := Open(dir, m, Options{Log: slog.New(slog.DiscardHandler)})
+		j, err := Open(t.Context(), dir, m, Options{Log: slog.New(slog.DiscardHandler)})
 		if err == nil {
 			_ = j.Close()
 		}
@@ -191,8 +189,10 @@ func TestTakeoverFencesEveryPipelinedAppend(t *testing.T) {
 	old, m := open(t, t.TempDir())
 	write(old, "kept")
 	rival := &Journal{writer: writer{id: 1, epoch: old.writer.epoch}, confirmed: old.last()}
-	rival.engine = &engine{server: old.engine.server, acks: make(chan *nats.Msg, 8)}
-	must(t, rival.engine.connect())
+	conn, err := old.engine.server.Connect()
+	must(t, err)
+	rival.engine = &engine{}
+	must(t, rival.engine.use(conn))
 	defer rival.engine.conn.Close()
 	must(t, rival.takeOver())
 
@@ -227,7 +227,7 @@ func TestEngineRestartLosesAndDoublesNothing(t *testing.T) {
 			want, last = want+line, start(j, Now, line)
 		}
 		must(t, j.withEngine(func(e *engine) error {
-			engineLog{trouble: e.trouble}.Fatalf("no space left on device")
+			e.server.Logger().Fatalf("no space left on device")
 			return nil
 		}))
 		<-last
@@ -242,7 +242,7 @@ func TestEngineRestartLosesAndDoublesNothing(t *testing.T) {
 
 func TestDeviceErrorStopsTheJournal(t *testing.T) {
 	j, _ := open(t, t.TempDir())
-	engineLog{log: j.Log, trouble: j.engine.trouble}.Errorf("Critical write error: sync 1.blk: input/output error")
+	j.engine.server.Logger().Errorf("Critical write error: sync 1.blk: input/output error")
 	if err := j.Err(); !strings.Contains(err.Error(), "input/output error") || j.Close() == nil {
 		t.Fatalf("stopped with %v", err)
 	}

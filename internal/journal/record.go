@@ -8,7 +8,7 @@ import (
 )
 
 // FormatVersion covers the records, the mark, and what the Machine stores in them.
-const FormatVersion = 2
+const FormatVersion = 1
 
 type kind uint8
 
@@ -18,6 +18,7 @@ const (
 	kindPart                       // a slice of a checkpoint
 	kindCheckpoint                 // closes a checkpoint
 	kindMoreOps                    // operations that count only once a record of kindOps has followed
+	kindHandover                   // the writer has stopped; the payload names the member that is to follow it, if any
 )
 
 // A record is: checksum(4) version(1) kind(1) seq(8) epoch(8) predecessor's checksum(4) payload.

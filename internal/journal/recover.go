@@ -76,35 +76,58 @@ func (j *Journal) replay() error {
 	if err != nil {
 		return err
 	}
-	err = j.scan(j.checkpoint.Through+1, state.LastSeq, func(r *record) error {
-		if j.confirmed.seq > 0 && r.prevSum != j.confirmed.sum || r.epoch < j.writer.epoch {
-			return damaged("record %d does not follow record %d", r.seq, r.seq-1)
-		}
-		if r.seq == j.mark.Seq && r.sum != j.mark.Sum {
-			return damaged("record %d is not the one that was acknowledged", r.seq)
-		}
-		j.writer.epoch = r.epoch
-		if r.seq < closing {
-			j.confirmed = r.position // the checkpoint's extents count it already
-		} else {
-			j.advance(r)
-		}
-		if r.hasOps() {
-			return j.apply(&pending{record: *r})
-		}
-		if r.kind == kindFence && isNewWriter(r) {
-			j.writer.group = nil
-		}
-		return nil
-	})
+	err = j.scan(j.checkpoint.Through+1, state.LastSeq, func(r *record) error { return j.replayRecord(r, closing) })
 	j.writer.group = nil // never completed, so never acknowledged
 	if err != nil {
 		return err
 	}
-	for len(j.extents) > 1 && j.extents[1].First <= state.FirstSeq {
+	j.trimExtents(state.FirstSeq)
+	return checkWhole(state, j.floor(j.machine.OldestRecord()))
+}
+
+// replayRecord applies the next record. Closing is that of the checkpoint that was restored.
+func (j *Journal) replayRecord(r *record, closing uint64) error {
+	if j.confirmed.seq > 0 && r.prevSum != j.confirmed.sum || r.epoch < j.writer.epoch {
+		return damaged("record %d does not follow record %d", r.seq, r.seq-1)
+	}
+	if r.seq == j.mark.Seq && r.sum != j.mark.Sum {
+		return damaged("record %d is not the one that was acknowledged", r.seq)
+	}
+	j.writer.epoch = r.epoch
+	if r.kind == kindCheckpoint && r.seq > closing { // a standby sees these come
+		if err := j.readCheckpoint(r); err != nil {
+			return err
+		}
+	}
+	if r.seq < closing {
+		j.confirmed = r.position // the checkpoint's extents count it already
+	} else {
+		j.advance(r)
+	}
+	if r.hasOps() {
+		return j.apply(&pending{record: *r})
+	}
+	if r.kind == kindFence && isNewWriter(r) {
+		j.writer.group = nil
+	}
+	return nil
+}
+
+// trimExtents forgets the extents that were purged after the last checkpoint.
+func (j *Journal) trimExtents(first uint64) {
+	for len(j.extents) > 1 && j.extents[1].First <= first {
 		j.extents = j.extents[1:]
 	}
-	return checkWhole(state, j.floor(j.machine.OldestRecord()))
+}
+
+func (j *Journal) readCheckpoint(closing *record) error {
+	var c checkpoint
+	if err := json.Unmarshal(closing.payload(), &c); err != nil {
+		return damaged("checkpoint %d: %v", closing.seq, err)
+	}
+	c.size = int64(len(c.Parts)) * partSize
+	j.checkpoint, j.extents = c, c.Extents
+	return nil
 }
 
 // restoreCheckpoint loads the last checkpoint, if any, and returns its closing record's sequence.
@@ -116,8 +139,8 @@ func (j *Journal) restoreCheckpoint() (uint64, error) {
 	if err := j.decode(closing); err != nil {
 		return 0, err
 	}
-	if err := json.Unmarshal(closing.payload(), &j.checkpoint); err != nil {
-		return 0, damaged("checkpoint %d: %v", closing.seq, err)
+	if err := j.readCheckpoint(closing); err != nil {
+		return 0, err
 	}
 	state := make([]byte, 0, len(j.checkpoint.Parts)*partSize)
 	for _, seq := range j.checkpoint.Parts {
@@ -130,7 +153,7 @@ func (j *Journal) restoreCheckpoint() (uint64, error) {
 		}
 		state = append(state, part[0].payload()...)
 	}
-	j.extents, j.checkpoint.size = j.checkpoint.Extents, int64(len(state))
+	j.checkpoint.size = int64(len(state))
 	return closing.seq, j.machine.Restore(state)
 }
 

@@ -26,6 +26,9 @@ func (j *Journal) Room(size int64) error {
 		return nil
 	}
 	free, _, err := disk.Space(j.dir)
+	if err == nil && j.Member != nil {
+		err = j.Member.CheckRoom()
+	}
 	if err != nil {
 		return err
 	}

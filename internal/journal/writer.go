@@ -18,6 +18,8 @@ const (
 	// linger is how long operations that are in no hurry wait for company.
 	linger       = 2 * time.Millisecond
 	restartPause = time.Second
+	// emptyWeight is what a record without operations counts for, so that heartbeats are purged in good time.
+	emptyWeight = 512
 )
 
 var errStalled = errors.New("a write was not confirmed in time")
@@ -32,11 +34,16 @@ type writer struct {
 	inFlight    []*pending
 	group       []*pending // on disk, and waiting for the record that completes them
 	scratch     []byte
+	pausing     bool // it sends nothing more, so that the leader can change
+	paused      time.Time
 }
 
 // write runs until the journal is closed, fenced or broken. A failed write only stalls it:
 // nothing is applied until the engine has restarted and the same records are on disk.
 func (j *Journal) write() error {
+	if j.Member != nil {
+		return j.writeAsMember()
+	}
 	err := j.writeUntilFailure()
 	for mayRecover(err) {
 		j.Log.Warn("a journal write failed; restarting its engine", "error", err)
@@ -67,6 +74,13 @@ func (j *Journal) writeUntilFailure() error {
 	w, e := &j.writer, j.engine
 	watchdog := time.NewTicker(engineTimeout)
 	defer watchdog.Stop()
+	var beats <-chan time.Time
+	if j.Member != nil {
+		watchdog.Reset(memberPatience)
+		beat := time.NewTicker(beatInterval)
+		defer beat.Stop()
+		beats = beat.C
+	}
 	var (
 		lingered <-chan time.Time
 		closing  = j.closing
@@ -79,6 +93,8 @@ func (j *Journal) writeUntilFailure() error {
 			return err
 		}
 		switch {
+		case w.pausing && len(w.inFlight) == 0:
+			return errPaused
 		case !lingering && closing == nil && len(w.inFlight) == 0:
 			return ErrClosed
 		case !lingering:
@@ -95,7 +111,14 @@ func (j *Journal) writeUntilFailure() error {
 			closing = nil
 		case err := <-e.trouble:
 			return err
+		case <-beats:
+			if err := j.beat(); err != nil {
+				return err
+			}
 		case <-watchdog.C:
+			if len(w.inFlight) > 0 && len(e.acks) > 0 { // this goroutine was the slow one
+				continue
+			}
 			if len(w.inFlight) > 0 {
 				if awaited == w.inFlight[0].seq {
 					return errStalled
@@ -119,7 +142,7 @@ func (j *Journal) writeUntilFailure() error {
 
 func (j *Journal) fillWindow(hurry bool) (lingering bool, err error) {
 	w := &j.writer
-	for len(w.inFlight) < window {
+	for len(w.inFlight) < window && !w.pausing {
 		next, lingering := j.intake.take(len(w.inFlight) == 0, hurry)
 		if next == nil {
 			return lingering, nil
@@ -135,7 +158,7 @@ func (j *Journal) fillWindow(hurry bool) (lingering bool, err error) {
 func (j *Journal) send(p *pending) error {
 	j.encode(&p.record)
 	p.seal(j.writer.head, j.writer.epoch)
-	j.writer.head = p.position
+	j.writer.head, p.sent = p.position, time.Now()
 	return j.engine.append(&p.record)
 }
 
@@ -143,6 +166,7 @@ func (j *Journal) commit(p *pending) error {
 	j.writer.commits++
 	j.unwritten.Add(-int64(len(p.payload())))
 	j.advance(&p.record)
+	j.extendLease(p.sent)
 	if !p.hasOps() {
 		p.written(p.seq)
 		return nil
@@ -175,9 +199,13 @@ func (j *Journal) advance(r *record) {
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	j.confirmed = r.position
-	j.extents.add(r.seq, r.size())
+	size := r.size()
+	if len(r.payload()) == 0 {
+		size = emptyWeight
+	}
+	j.extents.add(r.seq, size)
 	if r.hasOps() {
-		j.checkpoint.behind += int64(r.size())
+		j.checkpoint.behind += int64(size)
 	}
 }
 
@@ -196,13 +224,12 @@ func isNewWriter(fence *record) bool { return bytes.HasSuffix(fence.payload(), [
 // takeOver begins a new epoch after the last confirmed record.
 func (j *Journal) takeOver() error {
 	w := &j.writer
-	w.epoch++
-	w.head = j.last()
+	head, began := j.last(), time.Now()
 	fences := make([]record, window)
 	for i := range fences {
 		fences[i] = newRecord(kindFence, w.fence())
-		fences[i].seal(w.head, w.epoch)
-		w.head = fences[i].position
+		fences[i].seal(head, w.epoch+1)
+		head = fences[i].position
 	}
 	if err := j.engine.appendAtomically(fences); err != nil {
 		return err
@@ -210,9 +237,12 @@ func (j *Journal) takeOver() error {
 	for i := range fences {
 		j.advance(&fences[i])
 	}
-	w.established = true
+	w.epoch, w.head, w.established = w.epoch+1, head, true
+	j.extendLease(began)
 	return nil
 }
+
+func (w *writer) owns(fence *record) bool { return binary.LittleEndian.Uint64(fence.payload()) == w.id }
 
 // restart gives the journal a fresh engine, as one that has failed a write takes no more. It
 // learns which unconfirmed records were stored after all, and sends the others again.
@@ -221,7 +251,6 @@ func (j *Journal) restart() error {
 	if err := j.replaceEngine(); err != nil {
 		return err
 	}
-	w := &j.writer
 	state, err := j.engine.state()
 	if err != nil {
 		return err
@@ -229,24 +258,33 @@ func (j *Journal) restart() error {
 	if confirmed := j.last().seq; state.LastSeq < confirmed {
 		return shortTail(state.LastSeq, confirmed)
 	}
-	err = j.scan(j.last().seq+1, state.LastSeq, func(r *record) error {
-		switch {
-		case len(w.inFlight) > 0 && w.inFlight[0].position == r.position:
-			stored := w.inFlight[0]
-			w.inFlight = w.inFlight[1:]
-			return j.commit(stored)
-		case r.kind == kindFence && binary.LittleEndian.Uint64(r.payload()) == w.id:
-			j.advance(r)
-			return nil
-		default:
-			return errFenced
-		}
-	})
-	if err == nil {
-		err = j.takeOver()
+	if err := j.scan(j.last().seq+1, state.LastSeq, j.findUnconfirmed); err != nil {
+		return err
 	}
-	for i := 0; err == nil && i < len(w.inFlight); i++ {
-		err = j.send(w.inFlight[i])
+	return j.sendAgain()
+}
+
+// findUnconfirmed takes a record that is stored although no answer said so.
+func (j *Journal) findUnconfirmed(r *record) error {
+	switch w := &j.writer; {
+	case len(w.inFlight) > 0 && w.inFlight[0].position == r.position:
+		stored := w.inFlight[0]
+		w.inFlight = w.inFlight[1:]
+		return j.commit(stored)
+	case r.kind == kindFence && w.owns(r):
+		j.advance(r)
+		w.epoch = r.epoch
+		return nil
+	default:
+		return errFenced
+	}
+}
+
+// sendAgain fences the unconfirmed records off, and writes them anew.
+func (j *Journal) sendAgain() error {
+	err := j.takeOver()
+	for i := 0; err == nil && i < len(j.writer.inFlight); i++ {
+		err = j.send(j.writer.inFlight[i])
 	}
 	return err
 }

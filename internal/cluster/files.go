@@ -1,0 +1,211 @@
+package cluster
+
+import (
+	"context"
+	"encoding/base64"
+	"encoding/binary"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"hash/crc32"
+	"io"
+	"io/fs"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/nats-io/nats-server/v2/server"
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+	"golang.org/x/sync/errgroup"
+
+	"dxp/fault"
+)
+
+const (
+	filesStream = "files"
+	// A file is pieces, each under a subject of its own so that writing one again is harmless, and then their count.
+	pieceSize    = 512 << 10
+	piecesAtOnce = 4
+	endToken     = "end"
+
+	// filesPatience outlasts an election.
+	filesPatience = 15 * time.Second
+	attemptTime   = 2 * time.Second
+)
+
+var castagnoli = crc32.MakeTable(crc32.Castagnoli)
+
+// Files is files that are stored on a majority of the members, by name. It does not fence: a
+// member that has been deposed can still write, so give each content a name of its own.
+type Files struct {
+	m    *Member
+	kind string
+}
+
+// Files returns the cluster's files of one kind, which is a plain word.
+func (m *Member) Files(kind string) *Files { return &Files{m, kind} }
+
+// CreateFiles makes the place for files, before the journal is founded.
+func CreateFiles(ctx context.Context, js jetstream.JetStream) error {
+	_, err := js.CreateStream(ctx, jetstream.StreamConfig{
+		Name: filesStream, Subjects: []string{"f.>"}, Storage: jetstream.FileStorage, Replicas: Size,
+		AllowDirect: true, MaxMsgsPerSubject: 1, Duplicates: 100 * time.Millisecond,
+	})
+	return err
+}
+
+func (f *Files) subject(name, token string) string {
+	return "f." + f.kind + "." + base64.RawURLEncoding.EncodeToString([]byte(name)) + "." + token
+}
+
+// Put stores a file. It counts, for Get and List, only once all of it is there.
+func (f *Files) Put(ctx context.Context, name string, content io.Reader) error {
+	writes, writing := errgroup.WithContext(ctx)
+	writes.SetLimit(piecesAtOnce)
+	count := 0
+	var err error
+	for ; err == nil && writing.Err() == nil; count++ {
+		piece, subject := make([]byte, pieceSize, pieceSize+crc32.Size), f.subject(name, strconv.Itoa(count))
+		var n int
+		n, err = io.ReadFull(content, piece)
+		writes.Go(func() error { return f.write(writing, subject, piece[:n]) })
+	}
+	if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
+		err = nil
+	}
+	if err = errors.Join(writes.Wait(), err, ctx.Err()); err != nil {
+		return err
+	}
+	return f.write(ctx, f.subject(name, endToken), []byte(strconv.Itoa(count)))
+}
+
+func (f *Files) write(ctx context.Context, subject string, data []byte) error {
+	return f.call(ctx, subject, binary.LittleEndian.AppendUint32(data, crc32.Checksum(data, castagnoli)), &server.JSPubAckResponse{})
+}
+
+// response is any answer of the engine's.
+type response interface{ ToError() error }
+
+// call repeats a request until the stream's leader has answered it.
+func (f *Files) call(ctx context.Context, subject string, data []byte, answer response) error {
+	ctx, cancel := context.WithTimeout(ctx, filesPatience)
+	defer cancel()
+	for {
+		reply, err := f.m.request(ctx, subject, data, attemptTime)
+		var failure server.ApiResponse
+		if err == nil {
+			err = errors.Join(json.Unmarshal(reply.Data, &failure), failure.ToError())
+		}
+		switch {
+		case err == nil:
+			return json.Unmarshal(reply.Data, answer)
+		case failure.Error != nil && server.IsNatsErr(failure.Error, server.JSNoMessageFoundErr):
+			return fs.ErrNotExist
+		case pause(ctx) != nil:
+			return fault.New(fault.Unavailable, "the cluster does not answer for its files: %v", err)
+		}
+	}
+}
+
+// read takes a piece from this member's copy, or else from the leader's.
+func (f *Files) read(ctx context.Context, subject string) (data []byte, err error) {
+	reply, err := f.m.request(ctx, fmt.Sprintf(server.JSDirectGetLastBySubjectT, filesStream, subject), nil, attemptTime)
+	if err == nil {
+		if data, sound := unseal(reply); sound {
+			return data, nil
+		}
+	}
+	request, _ := json.Marshal(server.JSApiMsgGetRequest{LastFor: subject}) // strings always marshal
+	var answer server.JSApiMsgGetResponse
+	if err := f.call(ctx, fmt.Sprintf(server.JSApiMsgGetT, filesStream), request, &answer); err != nil {
+		return nil, err
+	}
+	if data, sound := unseal(&nats.Msg{Data: answer.Message.Data}); sound {
+		return data, nil
+	}
+	return nil, fs.ErrNotExist
+}
+
+func unseal(msg *nats.Msg) (data []byte, sound bool) {
+	n := len(msg.Data) - crc32.Size
+	if n < 0 {
+		return nil, false
+	}
+	return msg.Data[:n], binary.LittleEndian.Uint32(msg.Data[n:]) == crc32.Checksum(msg.Data[:n], castagnoli)
+}
+
+// Open returns a file's content, or an error that is fs.ErrNotExist.
+func (f *Files) Open(ctx context.Context, name string) (io.Reader, error) {
+	end, err := f.read(ctx, f.subject(name, endToken))
+	if err != nil {
+		return nil, err
+	}
+	count, err := strconv.Atoi(string(end))
+	return &fileReader{ctx: ctx, files: f, name: name, count: count}, err
+}
+
+type fileReader struct {
+	ctx         context.Context
+	files       *Files
+	name        string
+	next, count int
+	rest        []byte
+}
+
+func (r *fileReader) Read(p []byte) (n int, err error) {
+	for len(r.rest) == 0 {
+		if r.next == r.count {
+			return 0, io.EOF
+		}
+		if r.rest, err = r.files.read(r.ctx, r.files.subject(r.name, strconv.Itoa(r.next))); errors.Is(err, fs.ErrNotExist) {
+			return 0, r.lost()
+		} else if err != nil {
+			return 0, err
+		}
+		r.next++
+	}
+	n = copy(p, r.rest)
+	r.rest = r.rest[n:]
+	return n, nil
+}
+
+// lost explains a piece that is not there.
+func (r *fileReader) lost() error {
+	if _, err := r.files.read(r.ctx, r.files.subject(r.name, endToken)); err != nil {
+		return err // it has been removed meanwhile
+	}
+	damage := fault.New(fault.Damaged, "piece %d of the cluster's file %s is missing or does not match its checksum", r.next, r.name)
+	if r.files.m.ReportDamage(r.files.subject(r.name, ""), damage) {
+		return fault.New(fault.Unavailable, "%v; another member may have it", damage)
+	}
+	return damage
+}
+
+// Remove deletes a file, or what there is of it.
+func (f *Files) Remove(ctx context.Context, name string) error {
+	request, _ := json.Marshal(server.JSApiStreamPurgeRequest{Subject: f.subject(name, "*")}) // strings always marshal
+	return f.call(ctx, fmt.Sprintf(server.JSApiStreamPurgeT, filesStream), request, &server.JSApiStreamPurgeResponse{})
+}
+
+// List returns the name of each file, with whether all of it is there.
+func (f *Files) List(ctx context.Context) (whole map[string]bool, err error) {
+	whole = map[string]bool{}
+	prefix := "f." + f.kind + "."
+	for offset, total := 0, 1; offset < total; {
+		page := server.JSApiStreamInfoRequest{SubjectsFilter: prefix + ">"}
+		page.Offset = offset
+		request, _ := json.Marshal(page) // plain values always marshal
+		var answer server.JSApiStreamInfoResponse
+		if err := f.call(ctx, fmt.Sprintf(server.JSApiStreamInfoT, filesStream), request, &answer); err != nil {
+			return nil, err
+		}
+		for subject := range answer.State.Subjects {
+			encoded, token, _ := strings.Cut(strings.TrimPrefix(subject, prefix), ".")
+			name, _ := base64.RawURLEncoding.DecodeString(encoded) // subject wrote it
+			whole[string(name)] = whole[string(name)] || token == endToken
+		}
+		offset, total = offset+max(len(answer.State.Subjects), 1), answer.Total
+	}
+	return whole, nil
+}

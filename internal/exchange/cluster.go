@@ -1,0 +1,134 @@
+package exchange
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"dxp/fault"
+	"dxp/internal/blob"
+	"dxp/internal/cluster"
+	"dxp/internal/config"
+	"dxp/internal/journal"
+)
+
+// ClusterName is the folder, in the data folder, of a cluster's member.
+const ClusterName = "cluster"
+
+const (
+	blobsKind = "blobs"
+	// strayInterval is how often the cluster is searched for blobs that a failure has left behind.
+	strayInterval = time.Hour
+	removalPause  = 250 * time.Millisecond
+)
+
+// ErrStartAgain has a standby open the exchange once more. So does a fault.Unavailable from an
+// exchange that has been active.
+var ErrStartAgain = journal.ErrStartAgain
+
+// PrepareToJoin reports whether the data folder holds a single node's data, from which a cluster
+// is to start. It fails if that node does what a cluster cannot.
+func PrepareToJoin(options Options) (seeds bool, err error) {
+	if !journal.Exists(filepath.Join(options.Dir, journalName)) {
+		return false, nil
+	}
+	if begun, err := options.has(ClusterName); begun || err != nil {
+		return true, err
+	}
+	x, err := Open(options)
+	if err != nil {
+		return false, err
+	}
+	doc, _ := x.Config()
+	return true, errors.Join(checkForCluster(doc), x.Close())
+}
+
+// checkForCluster refuses what would be split between the members' machines.
+func checkForCluster(doc *config.Document) error {
+	for _, name := range slices.Sorted(maps.Keys(doc.Loads)) {
+		database := doc.Loads[name].Database
+		if address, _ := config.Expand(doc.Databases[database]); strings.HasPrefix(strings.ToLower(address), "sqlite:") {
+			return fault.New(fault.Invalid, "the load %s writes to the SQLite file of the database %s, so in a cluster its rows would be split between "+
+				"the members' machines: load into PostgreSQL, MySQL or SQL Server", name, database)
+		}
+	}
+	return nil
+}
+
+// journalOptions also readies the data folder for the way in which the node runs.
+func (x *Exchange) journalOptions() (journal.Options, error) {
+	options := journal.Options{Log: x.Log, Vault: x.Vault, Compress: x.Compress, Member: x.Member}
+	blobs := filepath.Join(x.Dir, blobsName)
+	switch joined, err := x.has(ClusterName); {
+	case err != nil:
+		return options, err
+	case x.Member == nil && joined:
+		return options, fault.New(fault.Conflict, "the data in %s is that of a cluster's member: start it with --cluster, "+
+			"or restore a backup into an empty folder to get a single node", x.Dir)
+	case x.Member == nil:
+		return options, nil
+	case journal.Exists(filepath.Join(x.Dir, journalName)):
+		options.Seed = func(ctx context.Context) error { return blob.Seed(ctx, blobs, x.Member.Files(blobsKind)) }
+		return options, nil
+	}
+	return options, os.RemoveAll(blobs) // copies, which a standby would keep long after their messages have gone
+}
+
+// tendReplica deletes the cluster's copies of the blobs that are no longer needed.
+func (x *Exchange) tendReplica(ctx context.Context) {
+	var searched time.Time
+	for pause := removalPause; ; {
+		select {
+		case <-ctx.Done():
+			return
+		case <-time.After(pause):
+		}
+		var err error
+		if time.Since(searched) > strayInterval {
+			if err = x.removeStrays(ctx); err == nil {
+				searched = time.Now()
+			}
+		}
+		if pause, err = removalPause, errors.Join(err, x.blobs.RemoveReplicas()); err != nil && ctx.Err() == nil {
+			x.Log.Debug("cannot delete the cluster's copies of blobs; trying again", "error", err)
+			pause = troublePause
+		}
+	}
+}
+
+func (x *Exchange) removeStrays(ctx context.Context) error {
+	strays, err := x.blobs.Strays()
+	if err != nil || len(strays) == 0 {
+		return err
+	}
+	// A write after the listing proves that no later active member has made any of them.
+	if err := x.commit(ctx, func() {}); err != nil {
+		return err
+	}
+	x.lock()
+	defer x.unlock()
+	x.freed = append(x.freed, slices.DeleteFunc(strays, x.broker.Owns)...)
+	return nil
+}
+
+// Leased reports whether the node is sure to be the only one that takes work. A single one always is.
+func (x *Exchange) Leased() bool { return x.journal.Leased() }
+
+// HandOverTo names the member of the cluster that is to take over once the exchange is closed.
+func (x *Exchange) HandOverTo(member string) { x.journal.HandOverTo(member) }
+
+// ClusterFiles returns where a cluster keeps files of one kind for all its members, or nil on a single node.
+func (x *Exchange) ClusterFiles(kind string) *cluster.Files {
+	if x.Member == nil {
+		return nil
+	}
+	return x.Member.Files(kind)
+}
+
+// StoredAuthority returns the node's CA with its key, for the cluster's other members.
+func (x *Exchange) StoredAuthority() []byte { return x.setting(settingAuthority) }
