@@ -78,16 +78,20 @@ func Dial(profile Profile, with ...Option) (*Client, error) {
 	if err != nil {
 		return nil, err
 	}
+	pings, redial := keepalive.ClientParameters{Time: wire.PingInterval, Timeout: wire.PingTimeout}, 3*time.Second
+	if len(addresses) > 1 { // another member may be serving by now
+		pings, redial = keepalive.ClientParameters{Time: 10 * time.Second, Timeout: 5 * time.Second}, 250*time.Millisecond
+	}
 	c.lines.prepare(addresses, transport, c.limit, append(c.dial,
 		grpc.WithPerRPCCredentials(login{
 			wire.ConnectionKey: rand.Text(),
 			"authorization":    "Basic " + base64.StdEncoding.EncodeToString([]byte(profile.Name+":"+profile.Secret)),
 		}),
 		grpc.WithConnectParams(grpc.ConnectParams{
-			Backoff:           backoff.Config{BaseDelay: 20 * time.Millisecond, Multiplier: 1.3, Jitter: 0.3, MaxDelay: 3 * time.Second},
+			Backoff:           backoff.Config{BaseDelay: 20 * time.Millisecond, Multiplier: 1.3, Jitter: 0.3, MaxDelay: redial},
 			MinConnectTimeout: 20 * time.Second,
 		}),
-		grpc.WithKeepaliveParams(keepalive.ClientParameters{Time: wire.PingInterval, Timeout: wire.PingTimeout}),
+		grpc.WithKeepaliveParams(pings),
 		grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(message.MaxBody), grpc.ForceCodecV2(wire.Codec{FromNode: true})),
 		grpc.WithDisableRetry(),
 	)...)

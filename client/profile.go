@@ -80,11 +80,17 @@ func (p Profile) transport() ([]resolver.Address, credentials.TransportCredentia
 	if !secure {
 		return addresses, insecure.NewCredentials(), nil
 	}
+	config, err := p.TLS()
+	return addresses, credentials.NewTLS(config), err
+}
+
+// TLS returns what a connection to the node is to trust.
+func (p Profile) TLS() (*tls.Config, error) {
 	config := &tls.Config{MinVersion: tls.VersionTLS12}
 	if p.CA != "" {
 		if config.RootCAs = x509.NewCertPool(); !config.RootCAs.AppendCertsFromPEM([]byte(p.CA)) {
-			return nil, nil, fault.New(fault.Invalid, "the profile's ca is not a PEM certificate")
+			return nil, fault.New(fault.Invalid, "the profile's ca is not a PEM certificate")
 		}
 	}
-	return addresses, credentials.NewTLS(config), nil
+	return config, nil
 }

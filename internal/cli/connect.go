@@ -2,6 +2,7 @@ package cli
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -43,17 +44,24 @@ func (c *connection) bindPatient(cmd *cobra.Command) {
 	cmd.Flags().DurationVar(&c.patience, "patience", time.Minute, "give up when the node has gone away for this long; 0 waits for ever")
 }
 
-// dial does not wait for the node.
-func (c *connection) dial(with ...client.Option) (*client.Client, error) {
+// load reads the profile that the flags choose.
+func (c *connection) load() (client.Profile, error) {
 	path := cmp.Or(c.profile, os.Getenv("DXP_PROFILE"))
 	profile, err := client.LoadProfile(cmp.Or(path, filepath.Join(cmp.Or(os.Getenv("DXP_DATA"), defaultData), node.AdminProfile)))
 	if path == "" && errors.Is(err, fs.ErrNotExist) {
-		return nil, errors.New("there is no node in ./" + defaultData + ": start one with 'dxp serve', or give --profile FILE")
-	} else if err != nil {
-		return nil, err
+		return profile, errors.New("there is no node in ./" + defaultData + ": start one with 'dxp serve', or give --profile FILE")
 	}
 	if len(c.urls) > 0 {
 		profile.URLs = c.urls
+	}
+	return profile, err
+}
+
+// dial does not wait for the node.
+func (c *connection) dial(with ...client.Option) (*client.Client, error) {
+	profile, err := c.load()
+	if err != nil {
+		return nil, err
 	}
 	return client.Dial(profile, append(with, client.WithLimit(int64(c.limit)))...)
 }
@@ -68,12 +76,30 @@ func (c *connection) run(cmd *cobra.Command, f func(*client.Client) error) error
 		debug.SetGCPercent(400) // its heap is a few megabytes of messages passing through
 	}
 	defer func() { _ = dialed.Close() }() // f has had every answer that it needs
-	if _, err := dialed.Info(cmd.Context()); fault.CodeOf(err) == fault.Unavailable {
+	if err := c.reach(cmd.Context(), dialed); fault.CodeOf(err) == fault.Unavailable {
 		return fmt.Errorf("%w; %s", err, advice(err.Error()))
 	} else if err != nil {
 		return err
 	}
 	return f(dialed)
+}
+
+// takeoverTime is how long a cluster may have no active member.
+const takeoverTime = 12 * time.Second
+
+// reach fails at once if the node is away, unless it is a cluster in the middle of a takeover.
+func (c *connection) reach(ctx context.Context, dialed *client.Client) error {
+	_, err := dialed.Info(ctx)
+	if fault.CodeOf(err) != fault.Unavailable {
+		return err
+	}
+	if other := c.askCluster(ctx, "", "", &[]node.MemberStatus{}); other != nil && !errors.Is(other, errNoneActive) {
+		return err
+	}
+	for began := time.Now(); fault.CodeOf(err) == fault.Unavailable && time.Since(began) < takeoverTime && ctx.Err() == nil; _, err = dialed.Info(ctx) {
+		time.Sleep(50 * time.Millisecond)
+	}
+	return err
 }
 
 func advice(failure string) string {

@@ -74,7 +74,7 @@ func newRoot() *cobra.Command {
 		newSendCommand(),
 		newServeCommand(),
 		newSharesCommand(),
-		newStatusCommand(), newRoutesCommand(), newLogCommand(),
+		newStatusCommand(), newRoutesCommand(), newClusterCommand(), newLogCommand(),
 		newUnsubscribeCommand(),
 	)
 	return root

@@ -14,6 +14,7 @@ import (
 
 func newServeCommand() *cobra.Command {
 	var options node.Options
+	var member clusterFlags
 	var apply, dataKey string
 	cmd := &cobra.Command{
 		Use:   "serve",
@@ -23,7 +24,7 @@ in its data folder. Each flag can also be a variable: --data is DXP_DATA, and so
 		Example: "  dxp serve --apply dxp.yaml\n  dxp serve --data /var/lib/dxp --listen :8470 --advertise hub.example.org",
 		Args:    cobra.NoArgs,
 		PreRunE: func(cmd *cobra.Command, _ []string) error {
-			return cmp.Or(flagsFromEnvironment(cmd.Flags()), options.Check())
+			return cmp.Or(flagsFromEnvironment(cmd.Flags()), options.Check(), member.read(&options))
 		},
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if apply != "" {
@@ -39,6 +40,9 @@ in its data folder. Each flag can also be a variable: --data is DXP_DATA, and so
 			}
 			options.Log = newLogger(cmd)
 			defer node.GovernMemory()()
+			if options.Cluster.Address != "" {
+				return serveAsMember(cmd, options)
+			}
 			n, err := node.Start(options)
 			if err != nil {
 				return err
@@ -77,6 +81,7 @@ in its data folder. Each flag can also be a variable: --data is DXP_DATA, and so
 	flags.StringVar(&options.CertFile, "cert", "", "a PEM certificate `FILE`, in place of one from the node's own CA")
 	flags.StringVar(&options.KeyFile, "key", "", "the PEM key `FILE` for --cert")
 	flags.StringVar(&options.CAFile, "ca", "", "the PEM `FILE` that profiles should trust for --cert")
+	member.bind(flags, &options)
 	return cmd
 }
 

@@ -176,7 +176,7 @@ func TestOneMistakeIsOneProblem(t *testing.T) {
 		{"settle:", "setle:", `:11: folders.inbox.setle: unknown key "setle": did you mean "settle"?`},
 		{"scale:", "Scale:", `:21: formats.hourly.fields.temp.Scale: unknown key "Scale": did you mean "scale"?`},
 		{"table:", "tabel:", `:23: loads.surface.tabel: unknown key "tabel": did you mean "table"?`},
-		{"backoff: 250ms", "colour: red", "of max_deliveries, backoff, max_backoff"},
+		{"backoff: 250ms", "colour: red", "of home, max_deliveries, backoff, max_backoff"},
 		{"- orders", "- ordres", `:9: apps.erp.receive.0: unknown queue "ordres": did you mean "orders"?`},
 		{"- orders", "- topic/orders", `:9: apps.erp.receive.0: unknown topic "orders"`},
 		{"- orders", "-", ":9: apps.erp.receive.0: the item is empty"},

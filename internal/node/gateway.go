@@ -43,6 +43,9 @@ func (n *Node) notReady() string {
 		return "stopping"
 	default:
 	}
+	if !n.Exchange.Leased() {
+		return "cannot reach a majority of the cluster"
+	}
 	select {
 	case <-n.Links.Configured():
 		return ""

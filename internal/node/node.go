@@ -18,6 +18,7 @@ import (
 	"dxp/internal/archive"
 	"dxp/internal/backup"
 	"dxp/internal/bridge"
+	"dxp/internal/cluster"
 	"dxp/internal/collect"
 	"dxp/internal/config"
 	"dxp/internal/disk"
@@ -57,11 +58,21 @@ type Options struct {
 	// Commands is the folder whose programs adapters may run, or "" for none.
 	Commands string
 	Security
+	// Cluster is for StartMember.
+	Cluster cluster.Options
+
+	// A member of a cluster keeps these from one turn as the active one to the next, and has opened the exchange.
+	member *Member
+	gates  map[string]*gate
+	recent *recent.Log
+	opened *exchange.Exchange
 }
 
 // Node is a running node.
 type Node struct {
 	Exchange *exchange.Exchange
+	// Member is nil unless the node is a cluster.
+	Member *Member
 	// Admin is the administrator's profile.
 	Admin client.Profile
 	// Addresses are where the protocols of Options.Ports are served.
@@ -80,9 +91,13 @@ type Node struct {
 
 // Start returns once the node takes work.
 func Start(options Options) (*Node, error) {
-	n := &Node{}
-	n.log, n.recent = recent.Tee(cmp.Or(options.Log, slog.Default()))
-	options.Log = n.log
+	if options.recent == nil {
+		options.Log, options.recent = recent.Tee(cmp.Or(options.Log, slog.Default()))
+	}
+	n := &Node{log: options.Log, recent: options.recent, Exchange: options.opened, Member: options.member}
+	if n.Exchange != nil {
+		n.stops = append(n.stops, n.Exchange.Close)
+	}
 	if err := n.start(options); err != nil {
 		return nil, errors.Join(err, n.Stop())
 	}
@@ -94,7 +109,7 @@ func (n *Node) start(options Options) error {
 		return err
 	}
 	// The ports come first, so that a busy one is reported before a long recovery.
-	door, err := listen(options.Listen, "listen")
+	door, err := options.listen(options.Listen, "listen")
 	if err != nil {
 		return err
 	}
@@ -104,12 +119,15 @@ func (n *Node) start(options Options) error {
 		return err
 	}
 
-	x, err := exchange.Open(options.Options)
-	if err != nil {
+	if n.Exchange == nil {
+		if n.Exchange, err = exchange.Open(options.Options); err != nil {
+			return err
+		}
+		n.stops = append(n.stops, n.Exchange.Close)
+	} else if err := n.Member.storeRoster(context.Background(), n.Exchange, ""); err != nil {
 		return err
 	}
-	n.Exchange = x
-	n.stops = append(n.stops, x.Close)
+	x := n.Exchange
 	if options.Apply != nil {
 		if _, err := x.System().Apply(context.Background(), *options.Apply, exchange.ApplyOptions{}); err != nil {
 			return err
@@ -119,7 +137,7 @@ func (n *Node) start(options Options) error {
 	if err != nil {
 		return err
 	}
-	if err := n.writeAdminProfile(filepath.Join(options.Dir, AdminProfile), door.adminURLs(options.Security, reach), reach.CA); err != nil {
+	if err := n.writeAdminProfile(filepath.Join(options.Dir, AdminProfile), withFirst(door.adminURLs(options.Security, reach), n.reach(reach)().URLs), reach.CA); err != nil {
 		return fmt.Errorf("write the administrator's profile: %w", err)
 	}
 
@@ -150,8 +168,8 @@ func (n *Node) start(options Options) error {
 
 	parts := overview.Parts{Exchange: x, Files: n.Files, Archive: kept, Backups: n.Backups, Loads: loads, Bridges: n.Bridges, Adapters: n.Adapters}
 	parts.Publications, parts.Collections = publications, collections
-	rpcServer := rpc.NewServer(x, x.Login, &rpc.Admin{Parts: parts, Links: n.Links, Recent: n.recent, Backup: n.Backup, Kept: kept, Reach: reach})
-	restServer := &rest.Server{Parts: parts, Kept: kept, Reach: reach}
+	rpcServer := rpc.NewServer(x, x.Login, &rpc.Admin{Parts: parts, Links: n.Links, Recent: n.recent, Backup: n.Backup, Kept: kept, Reach: n.reach(reach)})
+	restServer := &rest.Server{Parts: parts, Kept: kept, Reach: n.reach(reach)}
 	restServer.Mount(routes)
 	n.onStop(restServer.Stop)
 	httpServer := &http.Server{
@@ -193,11 +211,9 @@ func (n *Node) Stop() (err error) {
 // file and restarting is the way back in after it is lost.
 func (n *Node) writeAdminProfile(path string, urls []string, ca string) (err error) {
 	old, _ := client.LoadProfile(path) // an unreadable one is replaced
-	n.Admin = client.Profile{URLs: urls, Name: config.Admin, Secret: old.Secret, CA: ca}
-	if _, invalid := n.Exchange.Login(config.Admin, old.Secret); invalid != nil {
-		if n.Admin.Secret, err = n.Exchange.System().NewSecret(config.Admin, false); err != nil {
-			return err
-		}
+	n.Admin = client.Profile{URLs: urls, Name: config.Admin, CA: ca}
+	if n.Admin.Secret, err = n.adminSecret(old.Secret); err != nil {
+		return err
 	}
 	if bytes.Equal(n.Admin.JSON(), old.JSON()) {
 		return nil
@@ -205,10 +221,34 @@ func (n *Node) writeAdminProfile(path string, urls []string, ca string) (err err
 	return disk.WriteFile(path, bytes.NewReader(n.Admin.JSON()), 0o600)
 }
 
+// adminSecret returns the old secret if that is still valid, and else a new one.
+func (n *Node) adminSecret(old string) (string, error) {
+	if _, invalid := n.Exchange.Login(config.Admin, old); invalid == nil {
+		return old, nil
+	}
+	return n.Exchange.System().NewSecret(config.Admin, false)
+}
+
+// reach returns how clients find the node, which in a cluster is by every member.
+func (n *Node) reach(own client.Profile) func() client.Profile {
+	return func() client.Profile {
+		all := own
+		if n.Member != nil {
+			all.URLs = n.Member.urls(n.Exchange)
+		}
+		return all
+	}
+}
+
+func serveHealth(w http.ResponseWriter, _ *http.Request) { _, _ = fmt.Fprintln(w, "ok") }
+
 func (n *Node) routes() *http.ServeMux {
 	routes := http.NewServeMux()
 	routes.Handle("/soap", soap.NewHandler(n.Exchange))
-	routes.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { _, _ = fmt.Fprintln(w, "ok") })
+	routes.HandleFunc("GET /healthz", serveHealth)
+	if n.Member != nil {
+		n.Member.mount(routes)
+	}
 	routes.HandleFunc("GET /readyz", func(w http.ResponseWriter, _ *http.Request) {
 		if why := n.notReady(); why != "" {
 			http.Error(w, why, http.StatusServiceUnavailable)

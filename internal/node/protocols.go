@@ -86,7 +86,7 @@ func (n *Node) listenOnPorts(options Options) (map[string]*door, error) {
 		if protocols[name].open == nil {
 			return nil, fmt.Errorf("there is no protocol %s", name)
 		}
-		d, err := listen(port.Address, name)
+		d, err := options.listen(port.Address, name)
 		if err != nil {
 			return nil, err
 		}

@@ -97,7 +97,7 @@ func apply(c *call) error {
 }
 
 func newProfile(c *call) (err error) {
-	profile := c.Reach
+	profile := c.Reach()
 	profile.Name = c.r.PathValue("account")
 	profile.Secret, err = c.session.NewSecret(profile.Name, c.flag("revoke_earlier"))
 	return c.answer(profile, err)

@@ -59,6 +59,15 @@ func problemOf(err error) *problem {
 	return &problem{Title: cmp.Or(http.StatusText(status), string(code)), Status: status, Code: code, Detail: err.Error(), Request: partial.Request, Replies: partial.Replies}
 }
 
+// WriteProblem answers with an error as the API does, for a handler that is not one of its own.
+func WriteProblem(w http.ResponseWriter, err error) {
+	p := problemOf(err)
+	text, _ := encodeJSON(p) // a problem always encodes
+	w.Header().Set("Content-Type", problemType)
+	w.WriteHeader(p.Status)
+	_, _ = w.Write(text) // there is nobody left to tell
+}
+
 func (c *call) fail(err error) {
 	if c.begun {
 		panic(http.ErrAbortHandler) // cuts the connection, so that a part does not pass for the whole

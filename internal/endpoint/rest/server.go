@@ -25,8 +25,8 @@ const defaultStall = 30 * time.Second
 type Server struct {
 	overview.Parts
 	Kept *archive.Store
-	// Reach is a profile without a name and a secret.
-	Reach client.Profile
+	// Reach returns a profile without a name and a secret.
+	Reach func() client.Profile
 	// Stall is how long a client may make no progress with a body. The default is 30 s.
 	Stall time.Duration
 

@@ -25,8 +25,8 @@ type Admin struct {
 	Backup *backup.Source
 	Links  *link.Manager
 	Recent *recent.Log
-	// Reach is a profile without a name and a secret.
-	Reach client.Profile
+	// Reach returns a profile without a name and a secret.
+	Reach func() client.Profile
 }
 
 // Status implements pb.AdminServer.
@@ -70,7 +70,8 @@ func (*Admin) Export(ctx context.Context, _ *pb.ExportRequest) (*pb.ExportRespon
 // NewProfile implements pb.AdminServer.
 func (a *Admin) NewProfile(ctx context.Context, request *pb.NewProfileRequest) (*pb.Profile, error) {
 	secret, err := sessionOf(ctx).NewSecret(request.GetName(), request.GetRevokeEarlier())
-	return &pb.Profile{Urls: a.Reach.URLs, Name: request.GetName(), Secret: secret, Ca: a.Reach.CA}, err
+	reach := a.Reach()
+	return &pb.Profile{Urls: reach.URLs, Name: request.GetName(), Secret: secret, Ca: reach.CA}, err
 }
 
 // NewCertificate implements pb.AdminServer.

@@ -1,0 +1,240 @@
+package node
+
+import (
+	"cmp"
+	"context"
+	"crypto/subtle"
+	"encoding/json"
+	"maps"
+	"net/http"
+	"slices"
+	"time"
+
+	"dxp/client"
+	"dxp/fault"
+	"dxp/internal/cluster"
+	"dxp/internal/config"
+	"dxp/internal/endpoint/rest"
+	"dxp/internal/exchange"
+)
+
+// ClusterPath is where every member of a cluster, active or not, takes the administrator's commands.
+const ClusterPath = "/v1/cluster"
+
+// What a member can be asked to do.
+const (
+	doGreet   = "greet"
+	doStatus  = "status"
+	DoSwitch  = "switch"
+	DoReplace = "replace"
+)
+
+const commandTime = 25 * time.Second
+
+// question is put to the active member.
+type question struct {
+	Do           string
+	Name, Secret string         // of the account that asks
+	Member       string         // that it is about
+	Apply        *config.Source // with a greeting
+}
+
+// welcome answers a greeting.
+type welcome struct {
+	Authority []byte
+	Profile   client.Profile // the administrator's
+}
+
+// MemberStatus describes one member of a cluster.
+type MemberStatus struct {
+	Name string `json:"name"`
+	URL  string `json:"url"`
+	// Role is active, standby, witness, catching up, or away.
+	Role string `json:"role"`
+	// Behind is how many records of the journal it lacks.
+	Behind   uint64 `json:"behind"`
+	LeadsLog bool   `json:"leads_log"`
+	Trouble  string `json:"trouble,omitempty"`
+}
+
+// The roles.
+const (
+	RoleActive     = "active"
+	RoleStandby    = "standby"
+	RoleAway       = "away"
+	RoleWitness    = "witness"
+	RoleCatchingUp = "catching up"
+)
+
+func (m *Member) mount(routes *http.ServeMux) {
+	serve := func(do string) http.HandlerFunc {
+		return func(w http.ResponseWriter, r *http.Request) {
+			q := question{Do: do, Member: r.URL.Query().Get("member")}
+			q.Name, q.Secret, _ = r.BasicAuth()
+			answer, err := m.command(r.Context(), q)
+			if err != nil {
+				rest.WriteProblem(w, err)
+				return
+			}
+			w.Header().Set("Content-Type", "application/json")
+			_, _ = w.Write(answer) // the client has gone
+		}
+	}
+	routes.Handle("GET "+ClusterPath, serve(doStatus))
+	guard := http.NewCrossOriginProtection()
+	routes.Handle("POST "+ClusterPath+"/"+DoSwitch, guard.Handler(serve(DoSwitch)))
+	routes.Handle("POST "+ClusterPath+"/"+DoReplace, guard.Handler(serve(DoReplace)))
+}
+
+// command has the active member answer. While there is none, a member tells its own administrator how it sees things.
+func (m *Member) command(ctx context.Context, q question) ([]byte, error) {
+	text, err := json.Marshal(q)
+	if err != nil {
+		return nil, err
+	}
+	if m.Active() != nil {
+		return m.answerMember(text)
+	}
+	if _, found := m.cluster.OtherActive(); found {
+		patience := commandTime
+		if q.Do == doStatus {
+			patience = time.Second
+		}
+		ctx, cancel := context.WithTimeout(ctx, patience)
+		defer cancel()
+		if answer, err := m.cluster.Ask(ctx, text, patience); ctx.Err() == nil {
+			return answer, err
+		}
+	}
+	m.mu.Lock()
+	own := m.secret != "" && subtle.ConstantTimeCompare([]byte(m.secret), []byte(q.Secret)) == 1
+	m.mu.Unlock()
+	if !own || q.Do != doStatus {
+		return nil, fault.New(fault.Unavailable, "no member is active; 'dxp cluster status' with a member's own admin.json shows how that one sees the others")
+	}
+	return json.Marshal(m.Status())
+}
+
+// answerMember answers a question while this member is active.
+func (m *Member) answerMember(text []byte) ([]byte, error) {
+	var q question
+	n := m.Active()
+	if err := json.Unmarshal(text, &q); err != nil || n == nil {
+		return nil, cmp.Or[error](err, fault.New(fault.Unavailable, "the active member is changing"))
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), commandTime)
+	defer cancel()
+	if q.Do == doGreet {
+		return m.welcome(ctx, n, q)
+	}
+	session, err := n.Exchange.Login(q.Name, q.Secret)
+	if err == nil {
+		err = session.RequireAdmin()
+	}
+	if err != nil {
+		return nil, err
+	}
+	switch q.Do {
+	case DoSwitch:
+		successor, err := m.Switch(q.Member)
+		if err != nil {
+			return nil, err
+		}
+		return json.Marshal(successor)
+	case DoReplace:
+		if err := m.replace(ctx, n.Exchange, q.Member); err != nil {
+			return nil, err
+		}
+	}
+	return json.Marshal(m.Status())
+}
+
+// welcome needs no credentials, since only a holder of the cluster's key can greet.
+func (m *Member) welcome(ctx context.Context, n *Node, q question) ([]byte, error) {
+	x := n.Exchange
+	err := m.storeRoster(ctx, x, "")
+	if err == nil && q.Apply != nil {
+		_, err = x.System().Apply(ctx, *q.Apply, exchange.ApplyOptions{})
+	}
+	w := welcome{Authority: x.StoredAuthority(), Profile: client.Profile{URLs: m.urls(x), Name: config.Admin, CA: n.Admin.CA}}
+	if err == nil {
+		w.Profile.Secret, err = n.adminSecret(q.Secret)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return json.Marshal(w)
+}
+
+// Status describes the members as this one sees them.
+func (m *Member) Status() []MemberStatus {
+	var x *exchange.Exchange
+	if n := m.Active(); n != nil {
+		x = n.Exchange
+	}
+	roster, present := m.roster(x), append(m.cluster.Others(), m.cluster.Own())
+	all := map[string]MemberStatus{}
+	for _, peer := range m.options.Cluster.Others() {
+		if len(roster) < cluster.Size {
+			all[peer] = MemberStatus{Name: peer, Role: RoleAway}
+		}
+	}
+	for name, member := range roster {
+		all[name] = MemberStatus{Name: name, URL: member.URL, Role: RoleAway}
+	}
+	newest := slices.MaxFunc(present, func(a, b cluster.Presence) int { return cmp.Compare(a.Stored, b.Stored) })
+	for _, p := range present {
+		status := MemberStatus{Name: p.Name, URL: p.URL, Role: RoleCatchingUp, Behind: newest.Stored - p.Stored, LeadsLog: p.Leads, Trouble: p.Trouble}
+		switch {
+		case p.Active:
+			status.Role, status.Behind = RoleActive, 0
+		case p.Witness && p.KeepsUp(newest):
+			status.Role = RoleWitness
+		case p.Following && p.KeepsUp(newest) && p.Mirrors(newest.Stored):
+			status.Role = RoleStandby
+		}
+		if p.LowDisk {
+			status.Trouble = cmp.Or(p.Trouble, "its disk is full")
+		}
+		all[p.Name] = status
+	}
+	return slices.SortedFunc(maps.Values(all), func(a, b MemberStatus) int { return cmp.Compare(a.Name, b.Name) })
+}
+
+// switchPause lets the answer to a switch leave before the node stops.
+const switchPause = 20 * time.Millisecond
+
+// Switch has the active member hand over to another, or to the best one if to is "", and names that.
+func (m *Member) Switch(to string) (string, error) {
+	own := m.cluster.Own()
+	fit := slices.DeleteFunc(m.cluster.Others(), func(p cluster.Presence) bool {
+		return !p.CanTakeOver(own) || to != "" && to != p.Name && to != p.URL
+	})
+	switch {
+	case to == own.Name || to == own.URL:
+		return own.Name, nil
+	case len(fit) == 0 && to != "":
+		return "", fault.New(fault.Conflict, "%.200q is not a standby that keeps up: see 'dxp cluster status'", to)
+	case len(fit) == 0:
+		return "", fault.New(fault.Conflict, "no standby keeps up, so this member stays active: see 'dxp cluster status'")
+	}
+	successor := fit[max(0, slices.IndexFunc(fit, func(p cluster.Presence) bool { return !p.Leads }))].Name
+	time.AfterFunc(switchPause, func() {
+		select {
+		case m.switches <- successor:
+		default:
+		}
+	})
+	return successor, nil
+}
+
+func (m *Member) replace(ctx context.Context, x *exchange.Exchange, name string) error {
+	gone, known := m.roster(x)[name]
+	if !known {
+		return fault.New(fault.NotFound, "the cluster has no member %.200q: 'dxp cluster status' lists them", name)
+	}
+	if err := m.cluster.Remove(ctx, gone); err != nil && fault.CodeOf(err) != fault.NotFound {
+		return err
+	}
+	return m.storeRoster(ctx, x, name)
+}
