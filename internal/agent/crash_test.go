@@ -143,8 +143,8 @@ func TestALostAcknowledgementRepeatsNothing(t *testing.T) {
 	r.write("a.dat", "1\n")
 	stop := r.start(dial)
 	r.next()
-	r.put("first", "0")
-	r.next() // by now, the piece before it has been answered
+	r.put("first", largeContent)
+	r.next() // by now, the piece before it has been answered, and large files have their connection
 
 	link.deaf.Store(true)
 	for _, name := range []string{"same", "changed", "large"} {
