@@ -51,18 +51,27 @@ func loadLarge(kind databaseKind, rows int, setUp func(*round, *database) (shipm
 		if err != nil {
 			return nil, err
 		}
+		before, err := cpuTime(db.servers...)
+		if err != nil {
+			return nil, err
+		}
 		var importerCPU time.Duration
 		wall, cpu, err := r.timed(func() (err error) {
 			importerCPU, err = s.job()
 			return err
-		}, append(s.servers, db.servers...)...)
+		}, s.servers...)
+		if err != nil {
+			return nil, err
+		}
+		after, err := cpuTime(db.servers...)
 		if err != nil {
 			return nil, err
 		}
 		return []figure{
 			{name: "time, s", value: wall.Seconds(), speed: 1 / wall.Seconds()},
 			{name: "rows/s", value: float64(want.rows) / wall.Seconds()},
-			{name: "CPU, database included, s", value: (cpu + importerCPU).Seconds()},
+			{name: "the loader's CPU, s", value: (cpu + importerCPU).Seconds()},
+			{name: "the database's CPU, s", value: (after - before).Seconds()},
 		}, db.expect(r.ctx, want)
 	}
 }

@@ -2,6 +2,7 @@ package load
 
 import (
 	"fmt"
+	"strings"
 	"testing"
 	"time"
 
@@ -58,6 +59,23 @@ func BenchmarkBacklog(b *testing.B) {
 				wantEqual(b, n.status().Inserted, int64(b.N)*100)
 			})
 		}
+	}
+}
+
+// BenchmarkLargeFile times a hundred rows of one file that waits in its queue.
+func BenchmarkLargeFile(b *testing.B) {
+	for kind, create := range databases {
+		b.Run(kind, func(b *testing.B) {
+			n := benchmarkNode(b, create(b))
+			n.configure(appending)
+			header, rows, _ := strings.Cut(string(stationFile(0)), "\n")
+			n.together(func() {
+				n.send(nil, header+"\n"+strings.Repeat(rows, b.N))
+				b.ResetTimer()
+			})
+			b.StopTimer()
+			wantEqual(b, n.status().Inserted, int64(b.N)*100)
+		})
 	}
 }
 

@@ -1,6 +1,7 @@
 package load
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -19,6 +20,7 @@ type feed struct {
 	*session
 	out   chan<- *chunk
 	chunk *chunk
+	sent  int // chunks
 	head  [documentHead]byte
 }
 
@@ -61,6 +63,7 @@ func isShortage(err error) bool {
 func (fd *feed) flush(ctx context.Context) error {
 	select {
 	case fd.out <- fd.chunk:
+		fd.sent++
 		fd.chunk = chunks.Get().(*chunk)
 		return nil
 	case <-ctx.Done():
@@ -74,7 +77,7 @@ func (fd *feed) read(ctx context.Context, f *file) error {
 	}
 	body, err := f.open()
 	if err != nil {
-		return err
+		return asDamage(err)
 	}
 	defer func() { _ = body.Close() }()
 	switch {
@@ -88,7 +91,12 @@ func (fd *feed) read(ctx context.Context, f *file) error {
 	return fd.readWhole(ctx, f, body, nil)
 }
 
-func (fd *feed) readWhole(ctx context.Context, f *file, body io.ReadSeeker, g *growth) error {
+func (fd *feed) readWhole(ctx context.Context, f *file, body io.ReadSeeker, g *growth) (err error) {
+	if f.unchecked {
+		intact := make(chan error, 1)
+		go func() { intact <- f.check(ctx) }()
+		defer func() { err = cmp.Or(<-intact, err) }()
+	}
 	converter, err := fd.converterFor(body)
 	if err != nil {
 		return err
@@ -128,7 +136,7 @@ func (fd *feed) drain(ctx context.Context, f *file, reader *convert.Reader, g *g
 			fd.add(f, batch.Member, &records[i])
 		}
 		f.touched = f.touched || len(records)+len(rejects) > 0
-		if fd.chunk.full() {
+		if fd.chunk.full(fd.sent) {
 			if err := fd.flush(ctx); err != nil {
 				return err
 			}

@@ -2,6 +2,7 @@ package load
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"io"
 	"math"
@@ -52,8 +53,9 @@ type file struct {
 	// excused is set on a piece of a followed file that has a good row in some piece.
 	excused bool
 	// verdict is a failure that stands, so that no later transaction reads the file's rows.
-	verdict string
-	damaged bool // nothing in its body can be trusted
+	verdict   string
+	damaged   bool // nothing in its body can be trusted
+	unchecked bool // its body is yet to be compared with its checksum
 	attempt
 }
 
@@ -100,27 +102,53 @@ func newFile(m *message.Message, tag uint64, open func() (io.ReadSeekCloser, err
 func (f *file) isPiece() bool { return f.about.Identity != "" }
 
 // screen gives a verdict on a body that is not text, or no longer what the node accepted.
-func (f *file) screen() error {
+// A large file is checked later, while the database works on its rows.
+func (f *file) screen(ctx context.Context) error {
 	if kind := otherKinds[f.Kind]; kind != "" {
 		f.verdict = "the message " + kind + ", and a load reads only bytes or text: send it a file, or keep such messages out of its queue"
 	}
-	if f.Blob == nil || f.verdict != "" {
+	if f.unchecked = f.Blob != nil && f.Blob.Size >= batchBytes && !f.isPiece(); f.Blob == nil || f.verdict != "" || f.unchecked {
 		return nil
 	}
-	body, err := f.open()
-	if err == nil {
-		var intact bool
-		intact, err = startsWith(body, math.MaxInt64, f.Blob.SHA256[:])
-		if _ = body.Close(); err == nil && !intact {
-			err = fault.New(fault.Damaged, "it does not match the SHA-256 that it was accepted with")
-		}
-	}
+	err := f.check(ctx)
 	if !blamesFile(err) {
 		return err
 	}
-	f.damaged = true
-	f.verdict = convert.Storable(fmt.Sprintf("the node's copy is damaged (%v): check the disk, and send the file again with dxp put", err))
+	f.damaged, f.verdict = true, convert.Storable(err.Error())
 	return nil
+}
+
+// check compares a body with the SHA-256 that it was accepted with.
+func (f *file) check(ctx context.Context) error {
+	body, err := f.open()
+	if err != nil {
+		return asDamage(err)
+	}
+	defer func() { _ = body.Close() }()
+	intact, err := startsWith(untilDone{ctx, body}, math.MaxInt64, f.Blob.SHA256[:])
+	if err == nil && !intact {
+		err = fault.New(fault.Damaged, "it does not match the SHA-256 that it was accepted with")
+	}
+	return asDamage(err)
+}
+
+func asDamage(err error) error {
+	if !blamesFile(err) {
+		return err
+	}
+	return unreadable(fmt.Sprintf("the node's copy is damaged (%v): check the disk, and send the file again with dxp put", err))
+}
+
+type untilDone struct {
+	ctx context.Context
+	io.Reader
+}
+
+func (u untilDone) Read(p []byte) (int, error) {
+	if err := u.ctx.Err(); err != nil {
+		return 0, err
+	}
+	return u.Reader.Read(p)
 }
 
 var otherKinds = map[message.Kind]string{

@@ -38,6 +38,21 @@ func TestADamagedBodyIsADeadLetter(t *testing.T) {
 	}
 }
 
+func TestALargeBodyIsCheckedBeforeItsCommit(t *testing.T) {
+	t.Parallel()
+	n := startNode(t, openDatabase(t, "sqlite", newSQLite(t)), appending)
+	body := lines(2+batchBytes/(64<<10), func(line int) string { return strings.Repeat("A", 64<<10) + ",1,10" })
+	n.together(func() {
+		n.watch("large.csv", body)
+		blobs, err := filepath.Glob(filepath.Join(n.dir, "blob*", "*"))
+		must(t, err)
+		must(t, os.WriteFile(blobs[0], []byte(strings.Replace(body, ",10\n", ",11\n", 1)), 0o600))
+	})
+	wantContains(t, n.wantDead("large.csv")[0], "damaged")
+	n.watch("large.csv", body)
+	wantEqual(t, n.d.read("readings", "count(*)", "max(temp)"), fmt.Sprint(1+batchBytes/(64<<10), ",10"))
+}
+
 func TestOnlyBytesAndTextAreRead(t *testing.T) {
 	onEach(t, func(t *testing.T, d *database) {
 		n := newNode(t, d, nil)

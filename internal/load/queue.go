@@ -112,7 +112,7 @@ func (r *reading) dispatch(ctx context.Context, inboxes []*inbox) error {
 		}
 		shares, size := make([][]*file, len(r.loaders)), 0
 		for _, f := range files {
-			if err := r.share(f, shares); err != nil {
+			if err := r.share(ctx, f, shares); err != nil {
 				return err
 			} else if f.delivery.awaited > 0 {
 				size += len(f.Body)
@@ -138,8 +138,8 @@ func (r *reading) hold(more int) int {
 }
 
 // share adds a copy of a file to the share of each load that takes it.
-func (r *reading) share(f *file, shares [][]*file) error {
-	if err := f.screen(); err != nil {
+func (r *reading) share(ctx context.Context, f *file, shares [][]*file) error {
+	if err := f.screen(ctx); err != nil {
 		return err
 	}
 	f.delivery = new(delivery)

@@ -260,7 +260,7 @@ func (l *loader) reloadBatch(ctx context.Context, entries []archive.Entry, run *
 	commit := func() error {
 		for _, f := range files {
 			if f.again = run; f.verdict == "" {
-				if err := f.screen(); err != nil {
+				if err := f.screen(ctx); err != nil {
 					return err
 				}
 			}

@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"io"
 	"slices"
+	"strconv"
+	"strings"
 	"sync"
 
 	"github.com/go-sql-driver/mysql"
@@ -50,8 +52,8 @@ func (c *conn) loadData(ctx context.Context, t *db.Table, rows [][]convert.Value
 	mysql.RegisterReaderHandler(name, func() io.Reader { return &db.Stream{Columns: t.Columns, Rows: rows, AppendRow: appendLine} })
 	defer mysql.DeregisterReaderHandler(name)
 	stored, err := c.exec(ctx, fmt.Sprintf(
-		"LOAD DATA LOCAL INFILE 'Reader::%s' INTO TABLE %s CHARACTER SET utf8mb4 FIELDS TERMINATED BY X'09' ESCAPED BY X'5C' LINES TERMINATED BY X'0A' (%s)",
-		name, Quote(t.Name), t.ColumnList(c)))
+		"LOAD DATA LOCAL INFILE 'Reader::%s' INTO TABLE %s CHARACTER SET %s FIELDS TERMINATED BY X'09' ESCAPED BY X'5C' LINES TERMINATED BY X'0A' (%s)",
+		name, Quote(t.Name), streamCharset(t), t.ColumnList(c)))
 	if refusal, refused := errors.AsType[*db.Refusal](err); refused {
 		aborting.Store(place{c.address, t.Name}, true)
 		return fmt.Errorf("table %s ended LOAD DATA (%s), and gets its rows by INSERT from now on", t.Name, refusal.Reason)
@@ -62,6 +64,16 @@ func (c *conn) loadData(ctx context.Context, t *db.Table, rows [][]convert.Value
 		err = &db.Refusal{Reason: "the server left the row out, and gave no reason"}
 	}
 	return err
+}
+
+// streamCharset spares the server from reading the stream character by character, if no column needs it converted.
+func streamCharset(t *db.Table) string {
+	for _, column := range t.Columns {
+		if column.Stored == "json" || (column.Collation != "" && !strings.HasPrefix(column.Collation, "utf8mb4_")) {
+			return "utf8mb4"
+		}
+	}
+	return "binary"
 }
 
 // checkWarnings refuses a statement that left one. With LOCAL, a server skips a row that breaks a
@@ -146,8 +158,8 @@ func appendTuple(out []byte, columns []db.Column, row []convert.Value) []byte {
 
 // appendValue appends a value that is not text, and so needs no escapes.
 func appendValue(out []byte, column *db.Column, v *convert.Value) []byte {
-	if column.Type == convert.Bool {
-		return v.Append(out, convert.Int)
+	if column.Type == convert.Bool || column.Type == convert.Int {
+		return strconv.AppendInt(out, v.Int, 10)
 	}
 	if out = v.Append(out, column.Type); column.Type == convert.Time && isTemporal(column) {
 		out = out[:len(out)-len("Z")] // the session's zone is UTC

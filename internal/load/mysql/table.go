@@ -3,7 +3,6 @@ package mysql
 import (
 	"context"
 	"fmt"
-	"slices"
 	"strings"
 	"unicode/utf8"
 
@@ -86,9 +85,9 @@ func (c *conn) Describe(ctx context.Context, table string) (*db.Table, error) {
 	var column db.Column
 	var required, scale int64
 	err := c.Query(ctx, `
-		SELECT column_name, data_type, is_nullable = 'NO', coalesce(numeric_scale, datetime_precision, IF(data_type = 'date', 0, -1))
+		SELECT column_name, data_type, coalesce(collation_name, ''), is_nullable = 'NO', coalesce(numeric_scale, datetime_precision, IF(data_type = 'date', 0, -1))
 		FROM information_schema.columns`+ofTable+" ORDER BY ordinal_position",
-		name, []any{&column.Name, &column.Stored, &required, &scale}, func() {
+		name, []any{&column.Name, &column.Stored, &column.Collation, &required, &scale}, func() {
 			column.Required, column.Rounds, column.Scale = required == 1, scale >= 0, int(scale)
 			t.Columns = append(t.Columns, column)
 		})
@@ -134,5 +133,5 @@ func (c *conn) Scratch(ctx context.Context, like *db.Table) (*db.Table, error) {
 }
 
 func isTemporal(column *db.Column) bool {
-	return slices.Contains([]string{"datetime", "timestamp", "date"}, column.Stored)
+	return column.Stored == "datetime" || column.Stored == "timestamp" || column.Stored == "date"
 }

@@ -33,7 +33,8 @@ const settings = `
 
 type conn struct {
 	dialect
-	raw *pgx.Conn
+	raw   *pgx.Conn
+	saved bool // the transaction has a savepoint
 
 	scratch   *db.Table
 	discarded int // rows written to the scratch table since its file was emptied
@@ -74,6 +75,7 @@ func (c *conn) Close() error {
 }
 
 func (c *conn) Transact(ctx context.Context, lock string, do func() error) error {
+	c.saved = false
 	number := fnv.New64a()
 	_, _ = number.Write([]byte("dxp " + lock))
 	// A deferred constraint would refuse the whole commit rather than one row.
@@ -91,16 +93,19 @@ func (c *conn) Transact(ctx context.Context, lock string, do func() error) error
 	return err
 }
 
+// Try leaves its savepoint for the next one to release, which saves a trip to the server.
 func (c *conn) Try(ctx context.Context, do func() error) error {
-	if err := c.run(ctx, "SAVEPOINT attempt"); err != nil {
+	save := "SAVEPOINT attempt"
+	if c.saved {
+		save = "RELEASE attempt; " + save
+	}
+	if err := c.run(ctx, save); err != nil {
 		return err
 	}
+	c.saved = true
 	err := do()
-	if err == nil {
-		return c.run(ctx, "RELEASE attempt")
-	}
 	if _, refused := errors.AsType[*db.Refusal](err); refused {
-		return cmp.Or(c.run(ctx, "ROLLBACK TO attempt; RELEASE attempt"), err)
+		return cmp.Or(c.run(ctx, "ROLLBACK TO attempt"), err)
 	}
 	return err
 }
