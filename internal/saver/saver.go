@@ -23,6 +23,9 @@ import (
 // writers is how many files are written at once, so that their syncs overlap.
 const writers = 16
 
+// worthSharing is the number of files from which one sync of the whole disk is quicker than one of each.
+const worthSharing = 64
+
 // Folder is a place to save to. It is safe for concurrent use.
 type Folder struct {
 	root      *os.Root
@@ -66,16 +69,24 @@ func (f *Folder) Save(items []Item) (names []string, err error) {
 	staged, failures := make([]stagedFile, len(items)), make([]error, len(items))
 	var group errgroup.Group
 	group.SetLimit(writers)
+	var syncAll func() error
+	if len(items) >= worthSharing {
+		if syncAll = beginSharedSync(f.root.Name()); syncAll != nil {
+			group.SetLimit(2) // there is nothing to wait for but each other
+		}
+	}
 	for i := range items {
 		if staged[i] = newStagedFile(); items[i].Complete != nil {
 			staged[i] = f.resumable(items[i].Message.ID)
 		}
 		group.Go(func() error {
-			failures[i] = f.stage(staged[i].name, items[i])
+			failures[i] = f.stage(staged[i].name, items[i], syncAll == nil)
 			return nil
 		})
 	}
-	_ = group.Wait()
+	if _ = group.Wait(); syncAll != nil {
+		err = syncAll()
+	}
 
 	folders := map[string]bool{".": true}
 	for i, item := range items {
@@ -98,7 +109,7 @@ func (f *Folder) Save(items []Item) (names []string, err error) {
 	return names, err
 }
 
-func (f *Folder) stage(name string, item Item) error {
+func (f *Folder) stage(name string, item Item, synced bool) error {
 	file, err := f.root.OpenFile(name, os.O_RDWR|os.O_CREATE, 0o666)
 	if err != nil {
 		return err
@@ -111,7 +122,10 @@ func (f *Folder) stage(name string, item Item) error {
 	if described := item.Message.File; err == nil && described != nil && !described.Modified.IsZero() {
 		_ = f.root.Chtimes(name, described.Modified, described.Modified) // not every file system can
 	}
-	return cmp.Or(err, file.Sync(), file.Close())
+	if err == nil && synced {
+		err = file.Sync()
+	}
+	return cmp.Or(err, file.Close())
 }
 
 // place gives a staged file its name.

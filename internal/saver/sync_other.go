@@ -1,0 +1,5 @@
+//go:build !linux
+
+package saver
+
+func beginSharedSync(string) func() error { return nil }
