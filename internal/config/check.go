@@ -38,6 +38,7 @@ func (d *Document) check(found *problems) {
 	checkSection(c, "publications", d.Publications, c.publication)
 	checkSection(c, "collections", d.Collections, c.collection)
 	c.homes()
+	c.seals()
 	checkSection(c, "backups", d.Backups, c.backup)
 	c.noLoadTwice()
 }

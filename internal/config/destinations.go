@@ -23,6 +23,8 @@ const (
 type Queue struct {
 	// Home is the gateway on which the queue lives; "" is the hub.
 	Home string `yaml:"home"`
+	// Signed refuses a message without its sender's valid signature.
+	Signed bool `yaml:"signed"`
 
 	MaxDeliveries *int     `yaml:"max_deliveries"`
 	Backoff       Duration `yaml:"backoff"`

@@ -31,6 +31,8 @@ type Document struct {
 	Publications  map[string]Publication    `yaml:"publications"`
 	Collections   map[string]Collection     `yaml:"collections"`
 	Backups       map[string]Backup         `yaml:"backups"`
+
+	Correspondents map[string]Correspondent `yaml:"correspondents"`
 }
 
 // App is an account. Its lists hold destinations, in which * matches any run of characters.
@@ -42,6 +44,8 @@ type App struct {
 	Files  Files    `yaml:"files"`
 	// Gateways admit the app, besides the hub. Its requests wait on the first until it takes them elsewhere.
 	Gateways []string `yaml:"gateways"`
+	// PublicKeys check its signatures, and are what others encrypt to.
+	PublicKeys []string `yaml:"public_keys"`
 }
 
 // MayCreate reports whether the app is listed to create d.

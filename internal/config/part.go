@@ -46,6 +46,7 @@ func (s State) PartFor(gateway string, queues []string) State {
 		}
 		return usable(message.Topic, name)
 	})
+	part.Correspondents = d.correspondentsOf(part)
 	return State{doc: part}
 }
 

@@ -131,20 +131,31 @@ func (x *Exchange) handleEvent(event broker.Event, about *message.Message) {
 }
 
 func (x *Exchange) sendNotice(event broker.Event, about *message.Message, app string) {
-	notice := message.Message{Sender: NodeName, Kind: message.Text, Body: []byte(event.Reason)}
+	notice := newNotice(about, statuses[event.Kind], event.Reason)
 	if event.Kind == broker.Deadline {
 		notice.Body = []byte(app + " has not replied in time")
 	}
-	addressTo(&notice, about, statuses[event.Kind])
 	if app != "" {
 		notice.Properties[message.AppProperty] = app
 	} else if !isRequest(about) {
 		notice.Properties[message.QueueProperty] = event.Queue
 	}
+	x.storeNotice(notice, about)
+}
+
+func newNotice(about *message.Message, status message.Status, reason string) message.Message {
+	notice := message.Message{Sender: NodeName, Kind: message.Text, Body: []byte(reason)}
+	addressTo(&notice, about, status)
 	if about.File != nil {
 		notice.Properties[message.FileNameProperty] = strings.ToValidUTF8(about.File.Name, "?")
 	}
+	return notice
+}
+
+func (x *Exchange) storeNotice(notice message.Message, about *message.Message) *Pending {
 	o := &outgoing{Batch: &Batch{Messages: []message.Message{notice}}, session: &Session{x: x, name: NodeName}, results: make([]Result, 1)}
 	send := o.sendBack(addresseeOf(about), about.ID)
-	x.storeRun(o, x.newPending(o.results), &send, o.results, false)
+	pending := x.newPending(o.results)
+	x.storeRun(o, pending, &send, o.results, false)
+	return pending
 }

@@ -84,6 +84,14 @@ func (x *Exchange) openBody(m *message.Message) (io.ReadSeekCloser, error) {
 // OpenBody returns the body of a message that is in a queue, or among its dead letters.
 // The present incarnation and a sequence of the index name any message, whatever its own id.
 func (s *Session) OpenBody(queueName string, id message.ID) (io.ReadSeekCloser, error) {
+	m, err := s.findMessage(queueName, id)
+	if err != nil {
+		return nil, err
+	}
+	return s.x.openBody(m)
+}
+
+func (s *Session) findMessage(queueName string, id message.ID) (*message.Message, error) {
 	x := s.x
 	queue, err := s.queueNamed(queueName)
 	if err != nil {
@@ -102,7 +110,7 @@ func (s *Session) OpenBody(queueName string, id message.ID) (io.ReadSeekCloser, 
 	} else if err != nil {
 		return nil, err
 	}
-	return x.openBody(&m)
+	return &m, nil
 }
 
 // readMessage reads one of a queue's messages or dead letters.

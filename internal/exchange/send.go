@@ -212,6 +212,9 @@ func (o *outgoing) prepare(i int) error {
 	} else if correctSender(m); c != nil && c.addressee.app != "" {
 		err = o.session.checkAddressed(m)
 	}
+	if err == nil {
+		err = o.checkSignature(m)
+	}
 	if err != nil {
 		return err
 	}

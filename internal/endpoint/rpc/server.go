@@ -56,6 +56,7 @@ func NewServer(x *exchange.Exchange, login Login, admin *Admin) *grpc.Server {
 		grpc.WaitForHandlers(true),
 	)
 	pb.RegisterExchangeServer(server, &service{x: x})
+	pb.RegisterSealsServer(server, seals{})
 	if admin != nil {
 		pb.RegisterAdminServer(server, admin)
 		pb.RegisterLoadsServer(server, &loadsService{admin: admin})
