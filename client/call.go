@@ -32,6 +32,9 @@ func (c *Client) CallAll(ctx context.Context, requestType string, m *message.Mes
 
 func (c *Client) call(ctx context.Context, requestType string, m *message.Message, all bool) ([]message.Message, error) {
 	to, err := ParseType(requestType)
+	if err == nil {
+		m, err = c.sealWhole(ctx, to.String(), m)
+	}
 	if err != nil {
 		return nil, err
 	}

@@ -39,6 +39,7 @@ type Client struct {
 	running sync.WaitGroup
 	outage  outage
 
+	sealer     sealer
 	messages   *Sender
 	uploads    uploads
 	committers committers
@@ -98,7 +99,7 @@ func Dial(profile Profile, with ...Option) (*Client, error) {
 	if c.conn, err = c.lines.connect(wire.StreamWindow); err != nil {
 		return nil, err
 	}
-	c.rpc = pb.NewExchangeClient(c.conn)
+	c.rpc, c.sealer.app = pb.NewExchangeClient(c.conn), profile.Name
 	c.life, c.end = context.WithCancel(context.Background())
 	c.messages, c.uploads.id = c.newSender(nil), rand.Text()
 	c.calls, c.replies = c.newMux(c.rpc.CallStream), c.newMux(c.rpc.ReplyStream)

@@ -18,8 +18,9 @@ type Delivery struct {
 	// Count is 1 the first time. More means that the message may have been seen before.
 	Count int
 
-	from *holder
-	tag  uint64
+	from   *holder
+	tag    uint64
+	opened *opened // nil unless it was sealed
 }
 
 // holder is a receiver, and the queue that fed it at the time. A subscriber that reconnects may
@@ -51,6 +52,9 @@ func (d *Delivery) Release() { d.from.receiver.settle(pb.Outcome_OUTCOME_RELEASE
 func (d *Delivery) Open(ctx context.Context) (io.ReadCloser, error) {
 	if d.Blob == nil {
 		return io.NopCloser(bytes.NewReader(d.Flat())), nil
+	}
+	if d.opened != nil {
+		return d.openSealed(ctx)
 	}
 	ctx, cancel := context.WithCancel(ctx)
 	body, feed := io.Pipe()

@@ -74,7 +74,13 @@ func (d *Delivery) fetch(ctx context.Context, w io.Writer, offset int64, sum has
 // it, as after a run that broke off, only the rest is fetched; anything else in it is replaced. The
 // file must be open for reading and writing. Sync it, and give it its name, before the Ack.
 func (d *Delivery) SaveTo(ctx context.Context, file *os.File, with ...TransferOption) error {
-	progress := transferOptionsOf(with).progress
+	if err := d.saveAsSent(ctx, file, transferOptionsOf(with).progress); err != nil || d.opened == nil || d.Blob == nil {
+		return err
+	}
+	return d.unsealFile(ctx, file)
+}
+
+func (d *Delivery) saveAsSent(ctx context.Context, file *os.File, progress func(int64)) error {
 	if d.Blob != nil {
 		sum := sha256.New()
 		has, err := io.CopyBuffer(sum, io.NewSectionReader(file, 0, d.Blob.Size), make([]byte, wire.ChunkSize))

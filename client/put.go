@@ -69,14 +69,26 @@ func transferOptionsOf(with []TransferOption) transferOptions {
 // The body must not change meanwhile. An *os.File that does is refused as fault.Damaged, and so is
 // any body that differs from m.File.SHA256, if that is set.
 func (c *Client) Put(ctx context.Context, destination string, m *message.Message, body io.ReaderAt, size int64, with ...TransferOption) (message.ID, error) {
-	number, end := c.uploads.begin()
-	defer end()
-	return c.put(ctx, &pb.SendRequest{Destination: destination, Sender: c.uploads.describe(), First: number}, m, body, size, with)
+	return c.sealStream(ctx, destination, m, body, size, with, c.storer(ctx, destination))
+}
+
+func (c *Client) storer(ctx context.Context, destination string) storeFunc {
+	return func(m *message.Message, body io.ReaderAt, size int64, with []TransferOption) (message.ID, error) {
+		number, end := c.uploads.begin()
+		defer end()
+		return c.put(ctx, &pb.SendRequest{Destination: destination, Sender: c.uploads.describe(), First: number}, m, body, size, with)
+	}
 }
 
 // Put is Client.Put for the message with the given number.
 func (s *Sender) Put(ctx context.Context, number uint64, destination string, m *message.Message, body io.ReaderAt, size int64, with ...TransferOption) (message.ID, error) {
-	return s.client.put(ctx, &pb.SendRequest{Destination: destination, Sender: s.describe(), First: number, Resend: true}, m, body, size, with)
+	return s.client.sealStream(ctx, destination, m, body, size, with, s.storer(ctx, number, destination))
+}
+
+func (s *Sender) storer(ctx context.Context, number uint64, destination string) storeFunc {
+	return func(m *message.Message, body io.ReaderAt, size int64, with []TransferOption) (message.ID, error) {
+		return s.client.put(ctx, &pb.SendRequest{Destination: destination, Sender: s.describe(), First: number, Resend: true}, m, body, size, with)
+	}
 }
 
 func (c *Client) put(ctx context.Context, send *pb.SendRequest, m *message.Message, body io.ReaderAt, size int64, with []TransferOption) (message.ID, error) {

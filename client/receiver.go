@@ -36,6 +36,10 @@ type ReceiveOptions struct {
 	// Browse shows a queue's messages and takes none, so they need no settling. Next returns io.EOF
 	// after the last. A browser does not reconnect.
 	Browse bool
+	// Signed makes a dead letter of a message without a signature. One with a wrong signature always is.
+	Signed bool
+	// Sealed hands messages on as they travel, neither checked nor decrypted.
+	Sealed bool
 
 	// The rest is for topics. Receivers of one app with the same Subscription compete for its
 	// messages. Without one, a receiver gets all that is sent while it is connected.
@@ -51,6 +55,7 @@ type ReceiveOptions struct {
 type Receiver struct {
 	client      *Client
 	destination string
+	pattern     message.Destination
 	options     ReceiveOptions
 	wake        signal
 	stop        context.CancelFunc
@@ -83,8 +88,11 @@ func (c *Client) Receive(ctx context.Context, destination string, options Receiv
 	if !utf8.ValidString(options.Selector) || !utf8.ValidString(options.Subscription) {
 		return nil, fault.New(fault.Invalid, "a selector and a subscription's name must be UTF-8")
 	}
+	if options.Signed && options.Sealed {
+		return nil, fault.New(fault.Invalid, "a receiver that takes messages as they travel does not check them, so it cannot demand signatures")
+	}
 	options.Prefetch = min(cmp.Or(max(options.Prefetch, 0), defaultPrefetch), maxPrefetch)
-	r := &Receiver{client: c, destination: from.String(), options: options, wake: newSignal(), ended: make(chan struct{}), bodySize: message.MaxInline}
+	r := &Receiver{client: c, destination: from.String(), pattern: from, options: options, wake: newSignal(), ended: make(chan struct{}), bodySize: message.MaxInline}
 	life, stop := context.WithCancel(c.life)
 	r.stop = stop
 	r.mu.Lock()
@@ -107,14 +115,17 @@ func (r *Receiver) Next(ctx context.Context) (*Delivery, error) {
 }
 
 // NextBatch waits for a message, and returns it with up to limit-1 more that have arrived.
+// It fails with fault.Damaged for one that it has made a dead letter, and can then be called again.
 func (r *Receiver) NextBatch(ctx context.Context, limit int) ([]Delivery, error) {
 	for {
 		deliveries, err := r.take(ctx, max(limit, 1))
-		if err != nil || !deliveries[0].needsBody() {
-			return deliveries, err
+		if err != nil {
+			return nil, err
+		} else if !deliveries[0].needsBody() {
+			return r.unsealAll(ctx, deliveries)
 		}
 		if err = deliveries[0].fetchBody(ctx); err == nil {
-			return deliveries, nil
+			return r.unsealAll(ctx, deliveries)
 		} else if fault.CodeOf(err) == fault.Damaged {
 			deliveries[0].Reject(err.Error())
 			return nil, err

@@ -169,6 +169,9 @@ func (d *Delivery) replyWith(m *message.Message) muxRequest {
 
 // fitsStream reports whether a reply can share the stream of replies.
 func (d *Delivery) fitsStream(reply *message.Message) bool {
+	if d.from.receiver.client.sealer.Encrypt {
+		return false // Send knows what can be encrypted
+	}
 	return strings.HasPrefix(d.ReplyTo, string(message.Reply)+"/") && len(reply.Body) <= message.MaxInline
 }
 

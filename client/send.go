@@ -24,17 +24,27 @@ func (c *Client) Send(ctx context.Context, destination string, m *message.Messag
 // the calls, and m may be reused at once. It blocks while too much is unacknowledged for the
 // destination, and for a body above message.MaxInline until that is stored.
 func (c *Client) SendAsync(ctx context.Context, destination string, m *message.Message) (*Receipt, error) {
+	m, err := c.sealWhole(ctx, destination, m)
+	if err != nil {
+		return nil, err
+	}
 	if len(m.Body) <= message.MaxInline {
 		return c.messages.enqueue(ctx, 0, destination, m)
 	}
+	return c.messages.streamInTurn(ctx, destination, m, c.storer(ctx, destination))
+}
+
+// streamInTurn stores a message that is too large for a batch, once those before it are answered.
+func (s *Sender) streamInTurn(ctx context.Context, destination string, m *message.Message, store storeFunc) (*Receipt, error) {
+	c := s.client
 	to, err := message.ParseDestinations(destination)
 	if err := cmp.Or(err, m.Check()); err != nil {
 		return nil, err
 	}
-	if err := c.await(ctx, c.messages.unanswered(to...)...); err != nil {
+	if err := c.await(ctx, s.unanswered(to...)...); err != nil {
 		return nil, err
 	}
-	id, err := c.Put(ctx, destination, m, bytes.NewReader(m.Body), int64(len(m.Body)))
+	id, err := store(m, bytes.NewReader(m.Body), int64(len(m.Body)), nil)
 	done := &batch{done: make(chan struct{}), results: []*pb.SendResult{{Id: id.String()}}, err: err}
 	close(done.done)
 	return &Receipt{client: c, batch: done}, nil

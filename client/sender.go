@@ -73,6 +73,12 @@ func (s *Sender) SendAsync(ctx context.Context, number uint64, destination strin
 	if number == 0 || len(m.Body) > message.MaxInline {
 		return nil, fault.New(fault.Invalid, "SendAsync takes a number from 1 on and a body of up to %d bytes; Put takes larger ones", message.MaxInline)
 	}
+	m, err := s.client.sealWhole(ctx, destination, m)
+	if err != nil {
+		return nil, err
+	} else if len(m.Body) > message.MaxInline { // encrypting has made it longer
+		return s.streamInTurn(ctx, destination, m, s.storer(ctx, number, destination))
+	}
 	return s.enqueue(ctx, number, destination, m)
 }
 

@@ -51,6 +51,9 @@ func (c *Client) Begin() *Transaction {
 // Send adds a message, and m may be reused at once. If it fails, Commit does too.
 func (t *Transaction) Send(destination string, m *message.Message) error {
 	if t.err == nil {
+		m, t.err = t.client.sealWhole(t.client.life, destination, m)
+	}
+	if t.err == nil {
 		t.err = t.add(destination, m)
 	}
 	return t.err

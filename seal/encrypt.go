@@ -38,6 +38,7 @@ func Encrypted(m *message.Message) bool {
 // File and its map of properties.
 func MarkEncrypted(m *message.Message, size int64, body Body) {
 	setProperty(m, EncryptedProperty, fmt.Sprint(kindNames[m.Kind], " ", size))
+	delete(m.Properties, message.FileStartProperty) // it would show some of the content
 	if m.Kind = message.Bytes; m.File != nil {
 		m.File = new(*m.File)
 		m.File.Size, m.File.SHA256 = 0, body.SHA256

@@ -69,11 +69,12 @@ type Body struct {
 func (s Signer) Sign(m *message.Message, to []message.Destination, body Body) {
 	statement := &Statement{
 		From: s.app, Time: time.Now().UTC().Truncate(time.Second), Nonce: rand.Text(),
-		SHA256: hex.EncodeToString(body.SHA256[:]), Header: headerOf(m), Properties: propertiesOf(m),
+		SHA256: hex.EncodeToString(body.SHA256[:]), Properties: propertiesOf(m),
 	}
 	for _, d := range to {
 		statement.To = append(statement.To, d.String())
 	}
+	statement.Header = statement.headerOf(m)
 	if body.Content != (message.Digest{}) {
 		statement.Content = hex.EncodeToString(body.Content[:])
 	}
@@ -103,7 +104,7 @@ func Verify(m *message.Message, lookup Lookup) (*Statement, error) {
 	if err != nil {
 		return nil, err
 	}
-	header := headerOf(m)
+	header := s.headerOf(m)
 	for _, name := range optional {
 		if _, stated := s.Header[name]; !stated {
 			delete(header, name)
@@ -127,10 +128,15 @@ func readStatement(token string, lookup Lookup) (s *Statement, err error) {
 	return s, err
 }
 
+// Names reports whether the sender has named a destination of a kind.
+func (s *Statement) Names(kind message.DestinationKind) bool {
+	return slices.ContainsFunc(s.To, func(to string) bool { return strings.HasPrefix(to, string(kind)+"/") })
+}
+
 // CheckDestination fails unless the sender has named a destination that the pattern matches.
 func (s *Statement) CheckDestination(pattern message.Destination) error {
 	for _, text := range s.To {
-		if d, err := message.ParseDestination(text); err == nil && (d == pattern || pattern.IsTopic() && pattern.Matches(d)) {
+		if d, err := message.ParseDestination(text); err == nil && (d == pattern || pattern.HasWildcard() && pattern.Matches(d)) {
 			return nil
 		}
 	}
@@ -157,7 +163,7 @@ func difference(a, b map[string]string) (name string, differs bool) {
 }
 
 // headerOf leaves out what is empty, unless that would leave it open.
-func headerOf(m *message.Message) map[string]string {
+func (s *Statement) headerOf(m *message.Message) map[string]string {
 	header := map[string]string{"message_id": m.MessageID, "timestamp": "", "content_type": m.ContentType}
 	set := func(name, text string) {
 		if text != "" {
@@ -175,7 +181,8 @@ func headerOf(m *message.Message) map[string]string {
 	set("type", m.Type)
 	number("priority", int64(m.Level()), message.DefaultPriority)
 	number("group_sequence", int64(m.GroupSequence), 0)
-	if d, err := message.ParseDestination(m.ReplyTo); m.ReplyTo != "" && err == nil {
+	// A request is delivered with the node's own reply-to.
+	if d, err := message.ParseDestination(m.ReplyTo); m.ReplyTo != "" && err == nil && !s.Names(message.Type) {
 		set("reply_to", d.String())
 	}
 	if !m.Timestamp.IsZero() {
