@@ -14,6 +14,7 @@ import (
 	"strings"
 
 	"dxp/internal/envelope"
+	"dxp/internal/trace"
 	"dxp/message"
 )
 
@@ -37,6 +38,7 @@ type Broker struct {
 	dirty        []*queue // may have something to hand out
 	head         envelope.Head
 	idOf         func(seq uint64) message.ID
+	trace        *trace.Recorder
 	headBytes    int
 	effort       int // entries that this Flush may still pass over
 

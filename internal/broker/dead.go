@@ -5,6 +5,7 @@ import (
 	"unique"
 
 	"dxp/internal/codec"
+	"dxp/internal/trace"
 )
 
 type death struct {
@@ -35,6 +36,7 @@ func (b *Broker) applyBury(r *codec.Reader) {
 
 // moveToDead also ends the message's lifetime, so that it does not expire again if it is retried.
 func (b *Broker) moveToDead(q *queue, e *entry, cause death) {
+	b.mark(trace.Failed, q, e.seq, cause.reason.Value())
 	b.report(q, e, watchFailed, note{kind: Failed, reason: cause.reason.Value()})
 	buried, x := b.unlink(q, e)
 	buried.state = dead
@@ -46,6 +48,7 @@ func (b *Broker) applyRevive(q *queue, e *entry) {
 	if e.state != dead {
 		return
 	}
+	b.mark(trace.Retried, q, e.seq, "")
 	revived, x := b.unlink(q, e)
 	revived.state, revived.failures = ready, 0
 	revived.flags &^= suspect

@@ -3,6 +3,8 @@ package broker
 import (
 	"iter"
 	"strings"
+
+	"dxp/internal/trace"
 )
 
 // DeliveredPrefix and a queue's name make the name of the queue in which its acknowledged messages
@@ -11,6 +13,7 @@ import (
 const DeliveredPrefix = "delivered:"
 
 func (b *Broker) applyAckAndKeep(q *queue, e *entry) {
+	b.mark(trace.Acknowledged, q, e.seq, "")
 	b.report(q, e, watchConsumed, note{kind: Consumed})
 	done, x := b.unlink(q, e)
 	to := b.queue(DeliveredPrefix + q.name)

@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"dxp/internal/codec"
+	"dxp/internal/trace"
 )
 
 // SetPolicy sets a queue's policy.
@@ -83,10 +84,14 @@ func (b *Broker) writeTransfer(q *queue, seqs []uint64, to []string, openUntil T
 func (b *Broker) applyTransfer(r *codec.Reader) {
 	openUntil := Time(r.Int())
 	to := make([]*queue, r.Count())
+	names := make([]string, len(to))
 	for i := range to {
 		to[i] = b.queue(r.Text())
+		names[i] = to[i].name
 	}
+	detail := strings.Join(names, ", ")
 	b.applyToEach(r, func(q *queue, e *entry) {
+		b.mark(trace.Moved, q, e.seq, detail)
 		due := q.due[e.seq]
 		if e.failures > 0 {
 			due = 0 // it was backing off, not delayed

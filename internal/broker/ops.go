@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"dxp/internal/codec"
+	"dxp/internal/trace"
 )
 
 // An operation is its code and then its fields. The codes are stored, so they never change.
@@ -27,6 +28,7 @@ const (
 	opAck        = 14 // queue, sequences
 	opAckAndKeep = 15 // queue, sequences: see DeliveredPrefix
 	opDischarge  = 16 // queue, sequences: another node or queue has these
+	opNote       = 17 // events for the trace
 )
 
 // These keep what is appended at once far below the size of a record.
@@ -88,6 +90,8 @@ func (b *Broker) Apply(record uint64, ops []byte, start, end int, stored func(St
 			b.applyToEach(&r, b.applyAckAndKeep)
 		case opDischarge:
 			b.applyToEach(&r, b.applyDischarge)
+		case opNote:
+			b.applyNote(&r)
 		case opRevive:
 			b.applyToEach(&r, b.applyRevive)
 		case opFail:
@@ -192,11 +196,13 @@ func (b *Broker) applyCount(q *queue, e *entry) {
 }
 
 func (b *Broker) applyAck(q *queue, e *entry) {
+	b.mark(trace.Acknowledged, q, e.seq, "")
 	b.report(q, e, watchConsumed, note{kind: Consumed})
 	b.release(b.unlink(q, e))
 }
 
 func (b *Broker) applyRemove(q *queue, e *entry) {
+	b.mark(trace.Removed, q, e.seq, "")
 	if e.state != dead {
 		b.report(q, e, watchFailed, note{kind: Failed, reason: "it was purged, or its queue was deleted"})
 	}

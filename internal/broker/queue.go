@@ -90,6 +90,7 @@ type queue struct {
 	// transit is set for a link's queue, and shut while its messages can only fail.
 	transit bool
 	shut    string
+	traced  bool
 
 	lanes  [priorities]list
 	states [gone]int // how many entries are in each state
@@ -130,7 +131,7 @@ type queue struct {
 
 func newQueue(name string, headBytes *int) *queue {
 	q := &queue{
-		name: name, transit: isTransit(name), views: []*view{{}}, dead: list{headBytes: headBytes},
+		name: name, transit: isTransit(name), traced: isTraced(name), views: []*view{{}}, dead: list{headBytes: headBytes},
 		due: map[uint64]Time{}, blobs: map[uint64]uint64{}, expiries: map[uint64]Time{}, groups: map[uint64]group{},
 		about: map[uint64]uint64{}, notes: map[uint64]unique.Handle[note]{}, byAbout: map[uint64][]uint64{},
 		stalled: map[group]*stalledGroup{}, deaths: map[uint64]death{},

@@ -8,6 +8,7 @@ import (
 
 	"dxp/internal/codec"
 	"dxp/internal/envelope"
+	"dxp/internal/trace"
 	"dxp/message"
 )
 
@@ -180,18 +181,20 @@ func (b *Broker) applySend(r *codec.Reader, record uint64, end int, stored func(
 	}
 	count := r.Count()
 	var bytes int64
+	run := trace.Event{Kind: trace.Accepted, At: trace.Micros(accepted), About: errand.About}
 	for i := 0; i < count; i, number, seq = i+1, number+1, seq+1 {
 		key, blob := r.Uint(), r.Uint()
+		var blobSize int64
 		if blob != 0 {
-			size := r.Int()
-			b.holdBlob(blob, size)
-			bytes += size
+			blobSize = r.Int()
+			b.holdBlob(blob, blobSize)
+			bytes += blobSize
 		}
 		e := entry{seq: seq, Location: Location{Source: record}}
 		if size := r.Fixed(4); size != nil {
 			e.Offset, e.Size = uint32(end-r.Len()), binary.LittleEndian.Uint32(size)
 		}
-		head, _ := envelope.Split(r.Fixed(int(e.Size)))
+		head, rest := envelope.Split(r.Fixed(int(e.Size)))
 		if r.Err() != nil || b.head.Read(head) != nil {
 			r.Fail()
 			return
@@ -201,6 +204,9 @@ func (b *Broker) applySend(r *codec.Reader, record uint64, end int, stored func(
 
 		result, lastEvent := b.admit(app, from, number, key, seq), b.lastEvent
 		if !result.Repeat {
+			if b.trace != nil {
+				b.traceAccept(&run, targets, seq, blobSize, rest)
+			}
 			b.accept(targets, i, e, blob, head, accepted, reason, errand)
 		}
 		// A repeat uses up its events' numbers too: replay takes it for new if only memory had the original.
@@ -214,6 +220,7 @@ func (b *Broker) applySend(r *codec.Reader, record uint64, end int, stored func(
 			stored(result)
 		}
 	}
+	b.endAccepted(&run, targets)
 	for _, t := range targets {
 		if b.active {
 			t.queue.promised -= t.awaited

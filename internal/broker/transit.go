@@ -4,6 +4,8 @@ import (
 	"maps"
 	"slices"
 	"strings"
+
+	"dxp/internal/trace"
 )
 
 // TransitPrefix starts the names of the queues whose messages are on their way to another node.
@@ -65,7 +67,14 @@ func (b *Broker) Discharge(queue string, seqs []uint64) {
 	b.writeForEach(opDischarge, q, seqs)
 }
 
-func (b *Broker) applyDischarge(q *queue, e *entry) { b.release(b.unlink(q, e)) }
+func (b *Broker) applyDischarge(q *queue, e *entry) {
+	if q.transit {
+		b.mark(trace.Acknowledged, q, e.seq, "")
+	} else {
+		b.mark(trace.Moved, q, e.seq, "its new home")
+	}
+	b.release(b.unlink(q, e))
+}
 
 // Watching returns the events that a message still has, and whether it is idle.
 func (b *Broker) Watching(queue string, seq uint64) (watch Watch, idle bool) {

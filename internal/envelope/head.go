@@ -139,3 +139,31 @@ func (h *Head) property(name string) selector.Value {
 	}
 	return selector.Value{}
 }
+
+// Sender returns the name of the account that sent the message.
+func (h *Head) Sender() []byte { return h.sender }
+
+// File returns a file's name and its time in microseconds, or nil for any other message.
+func (h *Head) File() (name []byte, modified int64) {
+	if h.file.name == nil || h.file.seconds <= 0 {
+		return h.file.name, 0
+	}
+	return h.file.name, h.file.seconds*1e6 + h.file.nanos/1e3
+}
+
+// Describe returns, from the rest of the head's envelope, where the message was sent if that is
+// stored, and the size of its body if that is inline.
+func (h *Head) Describe(rest []byte) (destination []byte, size int) {
+	if h.flags < hasDestination {
+		return nil, len(rest)
+	}
+	r := codec.NewReader(rest)
+	destination = h.part(&r, hasDestination)
+	for _, bit := range []uint64{hasReplyTo, hasContentType, hasNative, hasOrigin, hasTransit} {
+		h.part(&r, bit)
+	}
+	if h.flags&hasBlob != 0 {
+		return destination, 0
+	}
+	return destination, r.Len()
+}

@@ -11,6 +11,7 @@ import (
 	"dxp/internal/broker"
 	"dxp/internal/envelope"
 	"dxp/internal/journal"
+	"dxp/internal/trace"
 	"dxp/message"
 )
 
@@ -190,6 +191,9 @@ func (x *Exchange) answerCall(c *call, reply *message.Message) (counted bool) {
 		return false
 	}
 	x.countType(typeOf(&c.request)).replies++
+	if c.back == "" {
+		x.trace.Mark(trace.Answered, trace.Micros(x.broker.Now()), "", c.request.ID.Seq, reply.Sender, "")
+	}
 	if c.back != "" {
 		x.relay(c, replied, *reply)
 	} else if c.answered != nil {

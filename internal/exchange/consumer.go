@@ -9,6 +9,7 @@ import (
 	"dxp/fault"
 	"dxp/internal/broker"
 	"dxp/internal/journal"
+	"dxp/internal/trace"
 	"dxp/message"
 )
 
@@ -53,7 +54,8 @@ type Consumer struct {
 	queue        string
 	topics       message.Destination // that feed the queue, if any
 	subscription *subscription       // if it is a client's
-	forwards     bool                // it is a link's
+	forwards     bool                // it is a link's or the trace's, and takes messages as they are stored
+	browses      bool
 	inner        *broker.Consumer
 	wake         chan struct{}
 	handouts     []broker.Handout
@@ -130,7 +132,12 @@ func (c *Consumer) Poll() ([]Delivery, error) {
 	x := c.session.x
 	x.reading.RLock()
 	defer x.reading.RUnlock()
-	err := c.locked(func(b *broker.Broker) { c.handouts = b.Take(c.inner, c.handouts[:0], maxTake) })
+	err := c.locked(func(b *broker.Broker) {
+		c.handouts = b.Take(c.inner, c.handouts[:0], maxTake)
+		for i := 0; i < len(c.handouts) && x.trace != nil && !c.browses; i++ {
+			c.mark(trace.Delivered, b.Now(), c.handouts[i].Seq, "")
+		}
+	})
 	if err != nil || len(c.handouts) == 0 {
 		return nil, err
 	}
@@ -190,6 +197,13 @@ func (c *Consumer) settle(outcome Outcome, reason string, tags []uint64) {
 		reason = "its consumer found it expired" // only the broker's own verdict ages out
 	case "":
 		reason = "its consumer gave no reason"
+	}
+	if b := c.session.x.broker; outcome == Nack || outcome == Retry || outcome == Decline {
+		for _, tag := range tags {
+			if c.inner.Holds(tag) {
+				c.mark(trace.Returned, b.Now(), tag, reason)
+			}
+		}
 	}
 	c.session.x.broker.Settle(c.inner, outcome, strings.ToValidUTF8(reason, "?"), tags)
 	c.written = nil

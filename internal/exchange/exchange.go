@@ -22,6 +22,7 @@ import (
 	"dxp/internal/disk"
 	"dxp/internal/envelope"
 	"dxp/internal/journal"
+	"dxp/internal/trace"
 	"dxp/internal/vault"
 	"dxp/message"
 )
@@ -39,6 +40,8 @@ type Options struct {
 	Gateway string
 	// Member is set if the node is one of a cluster's.
 	Member *cluster.Member
+	// Trace has the node record what happens to messages. Somebody must then call ConsumeTrace.
+	Trace bool
 	// Vault encrypts all that is stored. With nil it is stored as it is.
 	Vault *vault.Vault
 	// Compress has the journal compressed too, and the large bodies that have waited for
@@ -71,7 +74,8 @@ type Exchange struct {
 
 	mu        sync.Mutex // see lock
 	broker    *broker.Broker
-	applied   uint64 // the last record
+	trace     *trace.Recorder // nil if there is none
+	applied   uint64          // the last record
 	consumers map[*Consumer]struct{}
 	leases    leaseTable
 	freed     []uint64 // blobs to delete
@@ -148,6 +152,10 @@ func OpenContext(ctx context.Context, options Options) (*Exchange, error) {
 	} else if !locked {
 		return nil, fmt.Errorf("another dxp is using the data folder %s: stop it, or choose another folder with --data", options.Dir)
 	}
+	if x.Trace {
+		x.trace = &trace.Recorder{}
+		x.broker.SetTrace(x.trace)
+	}
 	how, err := x.journalOptions()
 	if err == nil {
 		err = x.markEncrypted()
@@ -173,6 +181,9 @@ func OpenContext(ctx context.Context, options Options) (*Exchange, error) {
 	x.keeping.Go(func() { x.keep(ctx) })
 	x.keeping.Go(func() { x.notify(ctx) })
 	x.keeping.Go(func() { x.tend(ctx) })
+	if x.Trace {
+		x.keeping.Go(func() { x.keepTrace(ctx) })
+	}
 	if x.Compress {
 		x.keeping.Go(func() { x.compressBodies(ctx) })
 	}
@@ -228,7 +239,9 @@ func (x *Exchange) EndConsumers() {
 func (x *Exchange) Close() error {
 	x.stop()
 	x.EndConsumers()
+	room := x.journal.Room(0) == nil
 	x.lock()
+	x.flushTrace(room)
 	x.broker.Stop()
 	x.unlock()
 	err := x.journal.Close()
@@ -333,6 +346,7 @@ func (m *machine) Apply(seq uint64, ops []byte, parts []journal.Part) error {
 	x := (*Exchange)(m)
 	if parts == nil { // replay, during which nothing else runs
 		x.applied = seq
+		defer x.replayed(seq)
 		return x.broker.Apply(seq, ops, 0, len(ops), nil)
 	}
 	x.lock()

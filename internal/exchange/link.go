@@ -10,7 +10,6 @@ import (
 	"time"
 
 	"dxp/fault"
-	"dxp/internal/broker"
 	"dxp/internal/codec"
 	"dxp/internal/config"
 	"dxp/internal/envelope"
@@ -141,17 +140,10 @@ func (l *Link) Resume(ctx context.Context, receipts []Receipt) error {
 	if x.consumers == nil {
 		return journal.ErrClosed
 	}
-	l.Messages, l.Calls = l.consume(queue), l.consume(queue+callsSuffix)
+	l.Messages, l.Calls = x.consumeOwn(queue, l.wake), x.consumeOwn(queue+callsSuffix, l.wake)
 	x.links[l.Name] = l
 	x.broker.Shut(l.Calls.queue, "")
 	return nil
-}
-
-func (l *Link) consume(queue string) *Consumer {
-	c := &Consumer{session: l.x.System(), queue: queue, wake: l.wake, forwards: true}
-	c.inner = l.x.broker.Subscribe(queue, broker.Interest{}, c.signal)
-	l.x.consumers[c] = struct{}{}
-	return c
 }
 
 // SetSilent says whether the other node has not been heard for a while. Calls then fail at once.

@@ -142,7 +142,9 @@ func (x *Exchange) pack(chosen func(broker.Location) bool) error {
 }
 
 func (x *Exchange) checkpoint() error {
+	room := x.journal.Room(0) == nil
 	x.lock()
+	x.flushTrace(room) // replay will not find these events again
 	through, state := x.applied, x.broker.Snapshot()
 	x.unlock()
 	return x.journal.Checkpoint(through, state)

@@ -50,7 +50,7 @@ func (s *Session) Open(ctx context.Context, source Source) (*Consumer, error) {
 	if err := s.use(from, mayReceive); err != nil {
 		return nil, err
 	}
-	c := &Consumer{session: s, from: from, name: from.String(), wake: make(chan struct{}, 1), written: make(barrier), hurried: true}
+	c := &Consumer{session: s, from: from, name: from.String(), browses: source.Browse, wake: make(chan struct{}, 1), written: make(barrier), hurried: true}
 	close(c.written)
 	s.x.lock()
 	err = c.attach(source, wants)

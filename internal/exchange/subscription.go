@@ -176,7 +176,7 @@ func (x *Exchange) loadSubscriptions() error {
 	for _, queue := range x.broker.Queues() {
 		if _, known := x.ownerOf(queue); known {
 			x.configureOnce(queue)
-		} else if isOwnQueue(queue) && queue != broker.EventQueue {
+		} else if isOwnQueue(queue) && queue != broker.EventQueue && queue != broker.TraceQueue {
 			x.deleteQueue(queue)
 		}
 	}
