@@ -3,6 +3,7 @@ package exchange
 import (
 	"context"
 	"errors"
+	"io"
 
 	"dxp/fault"
 	"dxp/internal/broker"
@@ -10,6 +11,7 @@ import (
 )
 
 // A queue can be read as a folder. Looking at it is no delivery, and counts as no failure.
+// Messages go by this node's sequences, since one from another node has another in its id.
 
 // MayReceive says why the session could not read a destination. It creates nothing.
 func (s *Session) MayReceive(d message.Destination) error { return s.check(d, mayReceive) }
@@ -44,7 +46,7 @@ func (s *Session) Available(queue string, seqs []uint64, limit int) (available [
 }
 
 // Peek visits those of the messages that are still in a queue and can be read. It must not keep their bodies.
-func (s *Session) Peek(queue string, seqs []uint64, visit func(*message.Message)) error {
+func (s *Session) Peek(queue string, seqs []uint64, visit func(seq uint64, m *message.Message)) error {
 	s.x.reading.RLock()
 	defer s.x.reading.RUnlock()
 	places := make([]broker.Location, len(seqs))
@@ -61,7 +63,7 @@ func (s *Session) Peek(queue string, seqs []uint64, visit func(*message.Message)
 		}
 		var m message.Message
 		if err = reader.read(seqs[i], places[i], &m); err == nil {
-			visit(&m)
+			visit(seqs[i], &m)
 		} else if fault.CodeOf(err) == fault.Damaged {
 			s.x.Log.Error("a stored message is damaged", "id", m.ID, "error", err)
 			err = nil
@@ -72,15 +74,20 @@ func (s *Session) Peek(queue string, seqs []uint64, visit func(*message.Message)
 	return err
 }
 
+// Pick returns the body of a message in a queue.
+func (s *Session) Pick(queue string, seq uint64) (io.ReadSeekCloser, error) {
+	return s.OpenBody(message.Destination{Kind: message.Queue, Name: queue}.String(), s.x.idOf(seq))
+}
+
 // Collect acknowledges a message that no consumer holds, and returns once that is on disk.
-func (s *Session) Collect(ctx context.Context, queue string, id message.ID) error {
+func (s *Session) Collect(ctx context.Context, queue string, seq uint64) error {
 	if err := s.MayReceive(message.Destination{Kind: message.Queue, Name: queue}); err != nil {
 		return err
 	}
 	var collected bool
-	err := s.x.commit(ctx, func() { collected = id.Node == s.x.incarnation && s.x.broker.Collect(queue, id.Seq) })
+	err := s.x.commit(ctx, func() { collected = s.x.broker.Collect(queue, seq) })
 	if err == nil && !collected {
-		return notFound(id, "waiting in queue "+queue+" any more")
+		return fault.New(fault.NotFound, "another consumer has taken the message")
 	}
 	return err
 }

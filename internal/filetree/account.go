@@ -105,6 +105,7 @@ func (a *account) count(e *entry, sign int) {
 	a.entries += sign
 	a.inline += int64(sign * len(e.inline))
 	a.used.Add(int64(sign) * e.charge())
+	a.copies.Add(int64(sign) * (e.size - e.charge()))
 }
 
 // claim takes size more bytes of the quota.

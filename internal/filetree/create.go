@@ -32,7 +32,7 @@ func (v *View) Create(ctx context.Context, name string, options WriteOptions) (*
 	}
 	a := v.account
 	if err = cmp.Or(err, checkNew(at)); err == nil {
-		err = a.admit()
+		err = a.admit(at)
 	}
 	if err != nil {
 		return nil, err

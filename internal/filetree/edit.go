@@ -37,7 +37,7 @@ func (v *View) Mkdir(ctx context.Context, name string) error {
 		return exists(at.path)
 	}
 	a := v.account
-	if err := cmp.Or(checkNew(at), a.admit()); err != nil {
+	if err := cmp.Or(checkNew(at), a.admit(at)); err != nil {
 		return err
 	}
 	a.mu.Lock()

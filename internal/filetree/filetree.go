@@ -22,6 +22,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"dxp/internal/config"
@@ -36,9 +37,10 @@ const Folder = "files"
 
 // Tree is the files of all accounts of a node. It is safe for concurrent use.
 type Tree struct {
-	x     *exchange.Exchange
-	log   *slog.Logger
-	store *store
+	x      *exchange.Exchange
+	log    *slog.Logger
+	store  *store
+	copies atomic.Int64 // bytes of files that have been sent
 
 	life    context.Context
 	end     context.CancelFunc

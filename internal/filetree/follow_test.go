@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"dxp/fault"
+	"dxp/message"
 )
 
 const log = "/send/in/log"
@@ -68,7 +69,7 @@ func TestAFileThatWasSentWholeGoesOnInPieces(t *testing.T) {
 	r.write(log, appendTo, "2\n")
 	r.write(log, appendTo, "3\n")
 	sent := r.wantSent("log=h\n1\n", "log@4=2\n", "log@6=3\n")
-	equal(t, fmt.Sprintf("%s", sent[1].Properties[StartProperty]), "h\n1\n")
+	equal(t, fmt.Sprintf("%s", sent[1].Properties[message.FileStartProperty]), "h\n1\n")
 	equal(t, len(sent[2].Properties), 0)
 
 	r.write(log, settle, "h\n1\n")

@@ -8,7 +8,6 @@ import (
 	"sync"
 	"time"
 
-	"dxp/fault"
 	"dxp/internal/exchange"
 	"dxp/message"
 )
@@ -27,17 +26,18 @@ const (
 // listed. Whether one is still waiting is always the exchange's to say. All who read the queue share it.
 type inbox struct {
 	queue string
-	node  message.Incarnation
 	idle  *time.Timer
 
 	mu       sync.Mutex
 	items    map[uint64]item
+	seqs     map[message.ID]uint64
 	folders  map[string]*shelf // by path within the queue's folder, which is "."
 	last     uint64            // the newest message that has been seen
 	reviewed time.Time
 }
 
 type item struct {
+	id       message.ID
 	name     string
 	size     int64
 	modified time.Time
@@ -54,7 +54,7 @@ func (t *Tree) inbox(queue string) *inbox {
 	t.mu.Lock()
 	in := t.inboxes[queue]
 	if in == nil {
-		in = &inbox{queue: queue, node: t.x.Incarnation(), items: map[uint64]item{}, folders: map[string]*shelf{}}
+		in = &inbox{queue: queue, items: map[uint64]item{}, seqs: map[message.ID]uint64{}, folders: map[string]*shelf{}}
 		in.idle = time.AfterFunc(inboxLife, func() {
 			t.mu.Lock()
 			defer t.mu.Unlock()
@@ -67,8 +67,6 @@ func (t *Tree) inbox(queue string) *inbox {
 	in.mu.Lock()
 	return in
 }
-
-func (in *inbox) id(seq uint64) message.ID { return message.ID{Node: in.node, Seq: seq} }
 
 // update learns of new messages. Now and then it also forgets those that have gone, and finds
 // older ones that have come back, such as dead letters that were retried.
@@ -103,17 +101,17 @@ func (in *inbox) update(session *exchange.Session) error {
 	return nil
 }
 
-func (in *inbox) learn(m *message.Message) {
-	it := item{name: nameOf(m), size: m.Size(), modified: m.Accepted}
+func (in *inbox) learn(seq uint64, m *message.Message) {
+	it := item{id: m.ID, name: nameOf(m), size: m.Size(), modified: m.Accepted}
 	if m.Structured() {
 		it.size = int64(len(m.Flat()))
 	} else if m.File != nil && m.File.Modified.Unix() > 0 {
 		it.modified = m.File.Modified
 	}
-	in.items[m.ID.Seq] = it
+	in.items[seq], in.seqs[m.ID] = it, seq
 	files, base := in.shelf(path.Dir(it.name)).files, path.Base(it.name)
-	at, _ := slices.BinarySearch(files[base], m.ID.Seq)
-	files[base] = slices.Insert(files[base], at, m.ID.Seq)
+	at, _ := slices.BinarySearch(files[base], seq)
+	files[base] = slices.Insert(files[base], at, seq)
 }
 
 func (in *inbox) shelf(name string) *shelf {
@@ -131,6 +129,7 @@ func (in *inbox) forget(seq uint64) {
 		return
 	}
 	delete(in.items, seq)
+	delete(in.seqs, it.id)
 	name, base := path.Dir(it.name), path.Base(it.name)
 	s := in.folders[name]
 	switch at, _ := slices.BinarySearch(s.files[base], seq); {
@@ -151,15 +150,23 @@ func (in *inbox) forget(seq uint64) {
 // mayBePlain reports whether a file can go by its own name, which it cannot if that is a folder's
 // or could be taken for another's.
 func (in *inbox) mayBePlain(name string) bool {
-	return in.folders[name] == nil && markOf(name).Node != in.node
+	return in.folders[name] == nil && in.marked(name) == 0
+}
+
+// marked returns the message that has a name as its marked one, or 0.
+func (in *inbox) marked(name string) uint64 {
+	if id := markOf(name); !id.IsZero() && marked(in.items[in.seqs[id]].name, id) == name {
+		return in.seqs[id]
+	}
+	return 0
 }
 
 // find returns the waiting message that a name stands for. A plain name is the oldest that has it,
 // and a marked one stays good even when no other message shares the name any more.
 func (in *inbox) find(session *exchange.Session, name string) (seq uint64, err error) {
 	var candidates []uint64
-	if id := markOf(name); id.Node == in.node && marked(in.items[id.Seq].name, id) == name {
-		candidates = []uint64{id.Seq}
+	if seq := in.marked(name); seq != 0 {
+		candidates = []uint64{seq}
 	} else if s := in.folders[path.Dir(name)]; s != nil && in.mayBePlain(name) {
 		candidates = s.files[path.Base(name)]
 	}
@@ -170,8 +177,8 @@ func (in *inbox) find(session *exchange.Session, name string) (seq uint64, err e
 	return found[0], nil
 }
 
-// lookUp returns a waiting message, or a zero id for a folder.
-func (v *View) lookUp(at place) (message.ID, Info, error) {
+// lookUp returns a waiting message, or 0 for a folder.
+func (v *View) lookUp(at place) (uint64, Info, error) {
 	in := v.account.inbox(at.queue)
 	defer in.mu.Unlock()
 	seq, err := in.find(v.session, at.name)
@@ -182,13 +189,13 @@ func (v *View) lookUp(at place) (message.ID, Info, error) {
 	}
 	switch {
 	case err != nil:
-		return message.ID{}, Info{}, err
+		return 0, Info{}, err
 	case seq != 0:
-		return in.id(seq), Info{v.Encode(path.Base(at.name)), in.items[seq].size, in.items[seq].modified, fileMode}, nil
+		return seq, Info{v.Encode(path.Base(at.name)), in.items[seq].size, in.items[seq].modified, fileMode}, nil
 	case in.folders[at.name] != nil:
-		return message.ID{}, Info{Modified: v.since, Mode: openFolder}, nil
+		return 0, Info{Modified: v.since, Mode: openFolder}, nil
 	}
-	return message.ID{}, Info{}, notFound(at.path)
+	return 0, Info{}, notFound(at.path)
 }
 
 func (v *View) statWaiting(at place) (Info, error) {
@@ -196,12 +203,12 @@ func (v *View) statWaiting(at place) (Info, error) {
 	return info, err
 }
 
-func (v *View) lookUpFile(at place) (message.ID, Info, error) {
-	id, info, err := v.lookUp(at)
-	if err == nil && id.IsZero() {
+func (v *View) lookUpFile(at place) (uint64, Info, error) {
+	seq, info, err := v.lookUp(at)
+	if err == nil && seq == 0 {
 		err = isFolder(at.path)
 	}
-	return id, info, err
+	return seq, info, err
 }
 
 func (v *View) listWaiting(at place, found map[string]Info) error {
@@ -223,7 +230,7 @@ func (v *View) listWaiting(at place, found map[string]Info) error {
 		it := in.items[seq]
 		name := path.Base(it.name)
 		if _, taken := found[name]; taken || !in.mayBePlain(it.name) {
-			name = marked(name, in.id(seq))
+			name = marked(name, it.id)
 		}
 		found[name] = Info{Size: it.size, Modified: it.modified, Mode: fileMode}
 	}
@@ -234,11 +241,11 @@ func (v *View) listWaiting(at place, found map[string]Info) error {
 }
 
 func (v *View) openWaiting(at place) (*Reader, error) {
-	id, info, err := v.lookUpFile(at)
+	seq, info, err := v.lookUpFile(at)
 	if err != nil {
 		return nil, err
 	}
-	body, err := v.session.OpenBody(string(message.Queue)+"/"+at.queue, id)
+	body, err := v.session.Pick(at.queue, seq)
 	if err != nil {
 		return nil, err
 	}
@@ -247,7 +254,7 @@ func (v *View) openWaiting(at place) (*Reader, error) {
 	if len(v.read) >= 2*maxListed { // a client that never deletes
 		clear(v.read)
 	}
-	v.read[at.path] = id
+	v.read[at.path] = seq
 	return &Reader{info: info, body: body}, nil
 }
 
@@ -255,19 +262,17 @@ func (v *View) openWaiting(at place) (*Reader, error) {
 // another message since, which must not go unseen.
 func (v *View) acknowledge(ctx context.Context, at place) (err error) {
 	v.mu.Lock()
-	id, read := v.read[at.path]
+	seq, read := v.read[at.path]
 	delete(v.read, at.path)
 	if v.mu.Unlock(); !read {
-		if id, _, err = v.lookUpFile(at); err != nil {
+		if seq, _, err = v.lookUpFile(at); err != nil {
 			return err
 		}
 	}
-	if err = v.session.Collect(ctx, at.queue, id); fault.CodeOf(err) == fault.NotFound {
-		return fault.New(fault.NotFound, "another consumer has taken %q", at.path)
-	} else if err == nil {
+	if err = v.session.Collect(ctx, at.queue, seq); err == nil {
 		in := v.account.inbox(at.queue)
 		defer in.mu.Unlock()
-		in.forget(id.Seq)
+		in.forget(seq)
 	}
 	return err
 }

@@ -17,10 +17,6 @@ import (
 // startSize is how much of a file shows whether it is text, and is taken to hold its header.
 const startSize = 32 << 10
 
-// StartProperty is on the first piece of a file whose earlier part was sent whole. It holds the
-// first lines of that part, for a reader that needs the header.
-const StartProperty = "dxp_file_start"
-
 // destination returns what a folder under /send stands for: a queue, or else a topic.
 func destination(session *exchange.Session, name string) (string, error) {
 	queue, topic := message.Destination{Kind: message.Queue, Name: name}, message.Destination{Kind: message.Topic, Name: name}
@@ -103,7 +99,7 @@ func (c *change) sendPiece(at place, r record, end int64) record {
 		if c.tx.Fail(err); r.delivered > startSize {
 			start = start[:bytes.LastIndexByte(start, lineEnd(start))+1]
 		}
-		m.Properties = map[string]any{StartProperty: start}
+		m.Properties = map[string]any{message.FileStartProperty: start}
 	}
 	r.identity = cmp.Or(r.identity, rand.Text())
 	m.File = &message.File{Name: at.name, Modified: r.modified, Identity: r.identity, Offset: r.delivered}

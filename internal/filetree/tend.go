@@ -9,6 +9,7 @@ import (
 
 	"dxp/fault"
 	"dxp/internal/config"
+	"dxp/message"
 )
 
 const (
@@ -72,10 +73,7 @@ func (a *account) tend() {
 	if a.life.Err() != nil {
 		return
 	}
-	err := errors.Join(a.meetDeadlines(), a.pack())
-	if a.x.Room(headroom) != nil {
-		err = errors.Join(err, a.shed(maxEntries))
-	}
+	err := errors.Join(a.meetDeadlines(), a.giveWay(), a.pack())
 	if err != nil && a.life.Err() == nil {
 		a.log.Warn("cannot tidy an account's files; trying again", "app", a.name, "error", err)
 		a.mu.Lock()
@@ -140,13 +138,25 @@ func (a *account) meetDeadline(e *entry) (wait func() error) {
 	return wait
 }
 
-// shed removes up to count copies of sent files before their time, oldest first.
-func (a *account) shed(count int) error {
+// giveWay removes large copies of sent files when all copies take more of the disk than is left
+// free, and small ones too when hardly any is.
+func (a *account) giveWay() error {
+	switch {
+	case a.x.Room(headroom+a.copies.Load()) == nil:
+		return nil
+	case a.x.Room(headroom) == nil:
+		return a.shed(maxEntries, message.MaxInline+1)
+	}
+	return a.shed(maxEntries, 0)
+}
+
+// shed removes up to count copies of some size or more before their time, oldest first.
+func (a *account) shed(count int, size int64) error {
 	a.mu.Lock()
 	return a.commit(a.life, a.x.As(a.name), func(c *change) error {
 		var copies []*entry
 		for e := range a.all() {
-			if e.state == sent && e.writer == nil {
+			if e.state == sent && e.writer == nil && e.size >= size {
 				copies = append(copies, e)
 			}
 		}
@@ -160,25 +170,25 @@ func (a *account) shed(count int) error {
 
 // makeRoom frees the disk of copies of sent files if it is short of space.
 func (t *Tree) makeRoom() {
-	if t.x.Room(headroom) == nil {
+	if t.x.Room(headroom+t.copies.Load()) == nil {
 		return
 	}
 	for _, a := range t.allAccounts() {
-		_ = a.shed(maxEntries) // the write that needs the room says if there is none
+		_ = a.giveWay() // the write that needs the room says if there is none
 	}
 }
 
 // admit refuses one more entry if the account has too many, even without its oldest copies.
-func (a *account) admit() error {
+func (a *account) admit(at place) error {
 	full := func() bool {
 		a.mu.Lock()
 		defer a.mu.Unlock()
-		return a.entries >= maxEntries
+		return a.entries >= maxEntries && a.find(at.path) == nil
 	}
 	if !full() {
 		return nil
 	}
-	if err := a.shed(maxEntries / 10); err != nil || !full() {
+	if err := a.shed(maxEntries/10, 0); err != nil || !full() {
 		return err
 	}
 	return fault.New(fault.TooLarge, "%s has %d files and folders, which is the limit: delete some", a.name, maxEntries)

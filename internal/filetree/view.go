@@ -38,7 +38,7 @@ type View struct {
 	utf8    atomic.Bool
 
 	mu   sync.Mutex
-	read map[string]message.ID // what each path under /receive was when it was last opened
+	read map[string]uint64 // what each path under /receive was when it was last opened
 }
 
 // View returns the tree of the account that has logged in.
@@ -47,7 +47,7 @@ func (t *Tree) View(session *exchange.Session) *View {
 	settings := a.settings()
 	return &View{
 		account: a, session: session, start: cmp.Or(settings.Start, "/"), since: t.x.Now(), names: settings.NameEncoding(),
-		read: map[string]message.ID{},
+		read: map[string]uint64{},
 	}
 }
 

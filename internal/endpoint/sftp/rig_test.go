@@ -85,7 +85,7 @@ func (r *rig) waiting() (messages []message.Message) {
 	s := r.Exchange.System()
 	seqs, err := s.Following("in", 0, 1000)
 	must(r.t, err)
-	must(r.t, s.Peek("in", seqs, func(m *message.Message) { messages = append(messages, *m) }))
+	must(r.t, s.Peek("in", seqs, func(_ uint64, m *message.Message) { messages = append(messages, *m) }))
 	for i, m := range messages {
 		body, err := s.OpenBody("in", m.ID)
 		must(r.t, err)
