@@ -28,7 +28,7 @@ func newFormatListCommand() *cobra.Command {
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			var list strings.Builder
 			for _, name := range builtin.Names() {
-				fmt.Fprintf(&list, "%-12s%s\n", name, builtin.Summary(name))
+				fmt.Fprintf(&list, "%-14s%s\n", name, builtin.Summary(name))
 			}
 			_, err := fmt.Fprint(cmd.OutOrStdout(), list.String())
 			return err
