@@ -90,8 +90,8 @@ func (j *job) survey(d *draft, columns []*column) ([]*column, error) {
 		plain.fields = append(plain.fields, field{name: name, settings: c.source(name)})
 	}
 	_, err := j.try(plain, j.content(), func(r *convert.Record) {
-		for i, c := range columns {
-			c.cells = append(c.cells, string(r.Values[i].Text))
+		for i, c := range columns { // they follow the fields of any built-in format
+			c.cells = append(c.cells, string(r.Values[len(r.Values)-len(columns)+i].Text))
 		}
 	})
 	var left []string

@@ -73,7 +73,9 @@ func scalar(text string) string {
 func (d *draft) add(settings ...setting) { d.settings = append(d.settings, settings...) }
 
 func (d *draft) doubt(format string, args ...any) {
-	d.doubts = append(d.doubts, fmt.Sprintf(format, args...))
+	if text := fmt.Sprintf(format, args...); !slices.Contains(d.doubts, text) {
+		d.doubts = append(d.doubts, text)
+	}
 }
 
 // render returns the configuration, and the doubts in it.

@@ -124,7 +124,7 @@ func (t *table) isData(r row) bool {
 			others++
 		}
 	}
-	return values > others && 2*len(r.cells) > t.width && len(r.cells) <= t.width+1
+	return values > 0 && values >= others && 2*len(r.cells) > t.width && len(r.cells) <= t.width+1
 }
 
 var unitShape = lazy(`(?i)^[(\[]?(?:[°º] ?[cfk]?|℃|deg\w*(?: ?[cfk])?|grad ?c?|celsius|%|[hkm]?pa|mbar|[ckm]?m|in|ft|[a-z]{1,6}(?:/|\s)(?:s|h|d|m\^?[23²]|sec\w*)\S*|kn?ts?|mph|sec|volts?|unitless|units?|avg|smp|tot)[)\]]?$`)
@@ -150,12 +150,17 @@ func (t *table) merit(r row) int {
 	return 1 + len(distinct)
 }
 
-// columns gives the draft the settings that lead to the rows, and returns the columns.
-func (t *table) columns(d *draft, undecoded bool) []*column {
+func (t *table) numbered() []*column {
 	columns := make([]*column, t.width)
 	for i := range columns {
 		columns[i] = &column{name: fmt.Sprint("column_", i+1), position: []int{i + 1}}
 	}
+	return columns
+}
+
+// columns gives the draft the settings that lead to the rows, and returns the columns.
+func (t *table) columns(d *draft, undecoded bool) []*column {
+	columns := t.numbered()
 	if t.header >= 0 {
 		t.name(columns, undecoded)
 	}
@@ -180,7 +185,12 @@ func (t *table) columns(d *draft, undecoded bool) []*column {
 		d.add(set("separator", "tab")) // so that a decimal comma is not taken for one
 	}
 	if skip > 0 {
-		d.add(set("skip", strconv.Itoa(skip)))
+		s := set("skip", strconv.Itoa(skip))
+		// A damaged first row must not be dropped in silence, from this file and every later one.
+		if last := t.grid[max(t.data-1, 0)]; t.data-1 > t.header && slices.ContainsFunc(last.cells, isValue) {
+			s = s.doubting("line %d is passed over as a heading, though it holds a number or a time; if it is a row, lower this", last.line)
+		}
+		d.add(s)
 	}
 	t.allowFor(d)
 	return columns
@@ -201,7 +211,7 @@ func (t *table) name(columns []*column, undecoded bool) {
 	for i, c := range columns {
 		for k := t.top; k < t.data; k++ {
 			if cell := cellOf(t.grid[k], i); cell != "" && k >= t.header {
-				if c.heading = append(c.heading, cell); k > t.header && c.unit == "" {
+				if c.heading = append(c.heading, cell); k > t.header && c.unit == "" && !markerWord().MatchString(cell) {
 					c.unit = cell
 				}
 			}

@@ -43,7 +43,7 @@ func clockLayout(text string) string {
 
 // layoutsOf returns the layouts that a date or a time may have, by its shape alone.
 func layoutsOf(text string) (layouts []string) {
-	if len(text) > 60 || strings.ContainsAny(text, "%\x00") {
+	if text = inASCII(text); len(text) > 60 || strings.ContainsAny(text, "%\x00") {
 		return nil
 	}
 	var runs []string
@@ -67,7 +67,9 @@ func layoutsOf(text string) (layouts []string) {
 		foreign = true
 		return token
 	})
-	if foreign {
+	// Small numbers side by side are more likely cells than a date.
+	if listed := !named && len(runs) >= 3 && len(runs[0])+len(runs[2]) < 5 && strings.Contains(frame, "\x00 \x00 \x00"); foreign || listed ||
+		strings.ContainsAny(frame, ";|\t") || !named && strings.Contains(frame, ",\x00") {
 		return nil
 	}
 	for _, order := range ordersOf(runs, named) {

@@ -1,6 +1,7 @@
 package suggest
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"math"
@@ -8,6 +9,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"golang.org/x/text/width"
 )
 
 // style is a way to write numbers.
@@ -29,8 +32,18 @@ var styles = []style{
 	newStyle(".", ""), newStyle(",", ""), newStyle(".", ","), newStyle(",", "."), newStyle(".", " "), newStyle(",", " "), newStyle(".", "'"),
 }
 
+var signs = strings.NewReplacer("−", "-", "\u00a0", " ", "\u202f", " ", "\u2009", " ")
+
+// inASCII replaces the other digits and signs that package convert takes in a number.
+func inASCII(text string) string {
+	if isASCII(text) {
+		return text
+	}
+	return signs.Replace(width.Fold.String(text))
+}
+
 func (s style) read(text string) (number float64, ok bool) {
-	if !s.shape().MatchString(text) {
+	if text = inASCII(text); !s.shape().MatchString(text) {
 		return 0, false
 	}
 	if s.thousands != "" {
@@ -46,7 +59,7 @@ var (
 	// markerNumber is one that is meant to be out of any range.
 	markerNumber = lazy(`^(?:-?9{2,}(?:[.,](?:9+0*|0+))?|-?3276[678](?:[.,]0+)?|-[67]999)$`)
 	leadingZero  = lazy(`^0\d+$`)
-	identifier   = lazy(`(?i:^(?:stations?|stn|site|wmo|wban|usaf)$|(?:^|_)(?:id|code|serial)$|^(?:station|stn|site)_?(?:id|no|nr|num))|[a-z]I[dD]$|站号|编号`)
+	identifier   = lazy(`(?i:^(?:key|stations?|stn|site|wmo|wban|usaf)$|(?:^|_)(?:id|code|serial)$|^(?:station|stn|site)_?(?:id|no|nr|num))|[a-z]I[dD]$|站号|编号`)
 )
 
 // chooseStyle finds the style in which the most cells of columns of numbers can be read.
@@ -56,7 +69,7 @@ func (d *draft) chooseStyle(columns []*column) style {
 	for _, c := range columns {
 		var marked []string // only these can tell styles apart
 		for text := range c.distinct() {
-			if strings.ContainsAny(text, ".,' ") && isNumber(text) {
+			if text = inASCII(text); strings.ContainsAny(text, ".,' ") && isNumber(text) {
 				marked = append(marked, text)
 			}
 		}
@@ -86,6 +99,7 @@ func (d *draft) chooseStyle(columns []*column) style {
 }
 
 func isNumber(text string) bool {
+	text = inASCII(text)
 	return text != "" && strings.Trim(text, "0123456789+-.,' eE") == "" &&
 		slices.ContainsFunc(styles, func(s style) bool { return s.shape().MatchString(text) })
 }
@@ -115,8 +129,8 @@ func typeOf(c *column, s style) (t typing) {
 			continue
 		}
 		numbers += counts[text]
-		whole = whole && !strings.ContainsAny(text, s.decimal+"eE")
-		code = code || leadingZero().MatchString(text) || len(text) > 18
+		whole = whole && !strings.ContainsAny(inASCII(text), s.decimal+"eE")
+		code = code || leadingZero().MatchString(inASCII(text)) || len(text) > 18
 		if markerNumber().MatchString(text) {
 			suspects = append(suspects, text)
 		} else {
@@ -164,7 +178,7 @@ func (d *draft) typeColumns(columns []*column) {
 		}
 		return !numeric || number <= -999 || number > 9000
 	}
-	shared, guessed := map[string]bool{}, map[string]bool{}
+	shared := map[string]bool{}
 	for i, c := range columns {
 		t := typings[i]
 		var own []string
@@ -175,21 +189,27 @@ func (d *draft) typeColumns(columns []*column) {
 				own = append(own, marker)
 			}
 		}
-		for _, marker := range t.numbers {
-			guessed[marker] = true
-		}
-		if c.doubt = t.doubt; t.kind != "" {
-			c.reading = append(c.reading, set("type", t.kind))
-		}
-		if len(own) > 0 {
-			c.reading = append(c.reading, list("missing", own))
-		}
+		c.doubt = cmp.Or(t.doubt, c.doubt)
+		c.readAs(t.kind, own)
+		d.doubtMarkers(t.numbers)
 	}
 	if len(shared) > 0 {
 		d.add(list("missing", slices.Sorted(maps.Keys(shared))))
 	}
-	if len(guessed) > 0 {
-		d.doubt("far from the other values, %s is taken for a missing one; if it is real, take it out of `missing`", quoteSome(slices.Sorted(maps.Keys(guessed))))
+}
+
+func (c *column) readAs(kind string, markers []string) {
+	if kind != "" {
+		c.reading = append(c.reading, set("type", kind))
+	}
+	if len(markers) > 0 {
+		c.reading = append(c.reading, list("missing", markers))
+	}
+}
+
+func (d *draft) doubtMarkers(numbers []string) {
+	for _, number := range numbers {
+		d.doubt("%s lies far from the other values, and is taken for a missing one; if it is real, take it out of `missing`", number)
 	}
 }
 

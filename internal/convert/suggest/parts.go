@@ -149,10 +149,10 @@ func clocks(date *moment, columns, free []*column) (found []clock) {
 func unnamedClock(date *moment, hour, minute *column) []clock {
 	times := func(clock ...*column) int { return len(joined(slices.Concat(date.parts, clock)).distinct()) }
 	switch {
-	case times(hour) == times():
-		return nil
 	case within(minute, 0, 59) && times(hour, minute) > times(hour):
 		return []clock{{[]*column{hour, minute}, []string{"%H %M"}}}
+	case times(hour) > times():
+		return []clock{{[]*column{hour}, []string{"%H"}}}
 	}
-	return []clock{{[]*column{hour}, []string{"%H"}}}
+	return nil
 }

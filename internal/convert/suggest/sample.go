@@ -72,7 +72,7 @@ func (j *job) takeSample() error {
 		return !s.cut || s.binary, nil
 	})
 	if err == nil && j.weight() == 0 {
-		err = errors.New("the file is empty; give a sample that has some rows")
+		err = errNoRows
 	}
 	j.members = all
 	return err
@@ -122,7 +122,7 @@ func (s *sample) start() []byte { return bytes.TrimLeft(s.head[:min(len(s.head),
 
 var (
 	xmlStart  = lazy(`^<(?:[?!]|[\pL_][^<]*>)`)
-	jsonStart = lazy(`^(?:\{\s*["}]|\[\s*[\[{])`)
+	jsonStart = lazy(`^(?:\{\s*["}]|\[\s*[\[{]|.*\s+\{".*\}\s+\{")`)
 	digitRun  = lazy(`\d+`)
 	globSign  = lazy(`[\\*?\[\]{}]`)
 )

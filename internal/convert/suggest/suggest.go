@@ -57,14 +57,13 @@ type job struct {
 	sample
 }
 
-// File drafts a format for a file. If it finds no records in it, the format is a catalogue.
+// File drafts a format for a file. For a binary one, or text that is no table, that is a catalogue.
 func File(ctx context.Context, file *io.SectionReader, origin convert.Origin, options Options) (*Suggestion, error) {
 	if err := options.Check(); err != nil {
 		return nil, err
 	}
 	j := &job{Options: options, ctx: ctx, file: file, origin: origin}
-	stem, _, _ := strings.Cut(path.Base(origin.Name), ".")
-	j.Name = cmp.Or(j.Name, strings.ToLower(slug(stem, "sample")))
+	j.Name = cmp.Or(j.Name, nameFor(origin.Name))
 	if err := j.takeSample(); err != nil {
 		return nil, err
 	}
@@ -77,7 +76,8 @@ func File(ctx context.Context, file *io.SectionReader, origin convert.Origin, op
 				return s, nil
 			}
 		}
-		if _, about := errors.AsType[*convert.FileError](err); !about {
+		// Where the kind of file is plain, a catalogue would only hide what is wrong with this one.
+		if _, about := errors.AsType[*convert.FileError](err); !about || errors.Is(err, errNoRows) || j.workbook || j.isXML() || j.isJSON() {
 			return nil, err
 		}
 		why = err.Error()
@@ -85,6 +85,13 @@ func File(ctx context.Context, file *io.SectionReader, origin convert.Origin, op
 	d := &draft{name: j.Name, settings: []setting{set("extends", "catalogue").doubting(
 		"no records were found: %s. So each file becomes one record, with its name, time, size and checksum; for its content, write a format with `type: regex`, `fixed` or `command`", why)}}
 	return j.conclude(d)
+}
+
+// nameFor names a format by the first words of a file's name that are not a station's or a day's.
+func nameFor(file string) string {
+	stem, _, _ := strings.Cut(path.Base(file), ".")
+	words := slices.DeleteFunc(strings.Split(slug(stem, ""), "_"), func(word string) bool { return len(word) < 2 || digitRun().MatchString(word) })
+	return cmp.Or(strings.ToLower(strings.Join(words[:min(len(words), 3)], "-")), "sample")
 }
 
 func (j *job) draft() (*draft, error) {
@@ -119,13 +126,15 @@ func (j *job) draft() (*draft, error) {
 	return d, nil
 }
 
-// conclude tries a draft, which fails if it gives no record.
+// conclude tries a draft, which fails if it rejects most rows.
 func (j *job) conclude(d *draft) (*Suggestion, error) {
 	result, err := j.try(d, j.content(), nil)
 	if err != nil {
 		return nil, err
 	}
-	if result.rejects > 0 {
+	if result.rejects > result.records {
+		return nil, unfit("most of its rows fit no one layout, first line %d: %s", result.first.Line, result.first.Reason)
+	} else if result.rejects > 0 {
 		d.doubt("%d of %d rows are rejected, first line %d: %s", result.rejects, result.records+result.rejects, result.first.Line, result.first.Reason)
 	}
 	s := &Suggestion{Name: d.name, Records: result.records, Rejects: result.rejects, Partial: result.partial}
@@ -174,7 +183,7 @@ func (j *job) try(d *draft, content io.Reader, each func(*convert.Record)) (t tr
 	case t.rejects > 0:
 		return t, unfit("line %d: %s", t.first.Line, t.first.Reason)
 	}
-	return t, unfit("it has no rows")
+	return t, errNoRows
 }
 
 func compile(d *draft) (*convert.Converter, error) {
@@ -189,6 +198,8 @@ func compile(d *draft) (*convert.Converter, error) {
 	}
 	return convert.Compile(format)
 }
+
+var errNoRows = unfit("the file has no rows; give a sample that has some")
 
 // unfit says why a file yields no records.
 func unfit(format string, args ...any) error {

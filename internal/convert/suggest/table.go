@@ -88,30 +88,40 @@ func (g grid) order() (score float64) {
 	return score
 }
 
+// separate splits lines by the separator that makes the best table of them. It gives nil if none makes one.
+func (g grid) separate() (separator string, best grid) {
+	// A file of one column has no separator.
+	best, most := g.splitBy("\x00"), 0.0
+	if values := best.values(); values > 0 && values < len(g) {
+		most = 0.95 * float64(values+1)
+	}
+	for _, s := range []string{"\t", ";", ",", "|", blanks} {
+		candidate := g.splitBy(s)
+		score := candidate.order()
+		if s == blanks { // any prose has those
+			score = 0.85 * min(score, 2*float64(candidate.values()))
+		}
+		if score > most {
+			separator, best, most = s, candidate, score
+		}
+	}
+	if most < 0.8 || most < float64(len(g))/20 && most < 2 {
+		return "", nil
+	}
+	return separator, best
+}
+
 // findTable drafts delimited or whitespace-separated text.
 func (j *job) findTable(d *draft) ([]*column, error) {
-	lines := j.topLines()
-	// A file of one column has no separator, and one that it lacks splits nothing.
-	g, best := lines.splitBy("\x01"), 0.0
-	if lone := g.values(); lone > 0 {
-		best = 0.95 * float64(lone) * min(1, float64(len(g)-lone))
-	}
-	for _, separator := range []string{"\t", ";", ",", "|", blanks} {
-		candidate := lines.splitBy(separator)
-		score := candidate.order()
-		if separator == blanks { // any prose has those
-			score = 0.85 * min(score, 1.5*float64(candidate.values()))
-		}
-		if score > best {
-			g, best, d.separator = candidate, score, separator
-		}
-	}
-	if best < 1 || best < float64(len(lines))/20 {
+	var g grid
+	if d.separator, g = j.topLines().separate(); g == nil {
 		return nil, unfit("its lines do not form a table")
 	}
 	d.add(set("type", map[bool]string{true: "whitespace", false: "csv"}[d.separator == blanks]))
 	t := g.layOut(d.separator == blanks)
-	if j.undecoded {
+	if t.data == len(g) {
+		return nil, errNoRows
+	} else if j.undecoded {
 		t.readWithoutEncoding(d)
 	}
 	return t.columns(d, j.undecoded), nil
@@ -156,7 +166,9 @@ func (j *job) findSheet(d *draft) ([]*column, error) {
 	}
 	d.add(set("type", "xlsx"))
 	t := g.layOut(false)
-	t.sheet = true
+	if t.sheet = true; t.data == len(g) {
+		return nil, errNoRows
+	}
 	return t.columns(d, false), nil
 }
 

@@ -14,11 +14,16 @@ import (
 // iso stands for the times that need no layout.
 const iso = "ISO 8601"
 
+// serial is the layout of a spreadsheet's count of days.
+const serial = "serial"
+
 var (
-	timeName   = lazy(`(?i)time|date|datum|zeit|epoch|^(?:ts|dt|day|t)$|_at$|时间|日期|日時`)
-	epochShape = lazy(`^[12]\d{9}(\d{3})?(?:\.\d+)?$`)
-	isoStart   = lazy(`^%Y-%m-%d(?:$|[T ]%H:%M)`)
-	statedZone = lazy(`(?i)(?:^|[^a-z])(?:UTC|GMT) ?(?:([+-])(\d\d?)(?::?(\d\d))?|$|[^a-z+\d -]| [a-z])`)
+	timeName    = lazy(`(?i)time|date|datum|zeit|epoch|^(?:ts|dt|day|t)$|_at$|时间|日期|日時`)
+	epochShape  = lazy(`^[12]\d{9}(\d{3})?(?:\.\d+)?$`)
+	dateName    = lazy(`(?i)^(?:date|datum|day|date_?time|time|timestamp|日期|时间)$`)
+	serialShape = lazy(`^[345]\d{4}(?:\.\d+)?$`)
+	isoStart    = lazy(`^%Y-%m-%d(?:$|[T ]%H:%M)`)
+	statedZone  = lazy(`(?i)(?:^|[^a-z])(?:UTC|GMT) ?(?:([+-])(\d\d?)(?::?(\d\d))?|$|[^a-z+\d -]| [a-z])`)
 )
 
 // reading is a layout, and what it makes of a column.
@@ -88,6 +93,9 @@ func candidates(c *column) (layouts []string) {
 		if m := epochShape().FindStringSubmatch(text); m != nil && timeName().MatchString(c.name) && (found == nil || text[:2] == "18") {
 			found = append(found, map[bool]string{true: "epoch", false: "epoch_ms"}[m[1] == ""])
 		}
+		if serialShape().MatchString(text) && dateName().MatchString(c.name) {
+			found = append(found, serial)
+		}
 		if len(found) > 0 {
 			shaped++
 		}
@@ -100,7 +108,7 @@ func candidates(c *column) (layouts []string) {
 			}
 		}
 	}
-	if 2*shaped < len(cells) || identifier().MatchString(c.name) && !timeName().MatchString(c.name) {
+	if 2*shaped < len(cells) || shaped > 0 && isNumber(cells[0]) && identifier().MatchString(c.name) && len(c.heading) > 0 {
 		return nil
 	}
 	return layouts
@@ -118,7 +126,12 @@ func (j *job) momentIn(c *column) *moment {
 	layouts := candidates(c)
 	if readings := j.fit(c, layouts); readings != nil {
 		clock := slices.ContainsFunc(layouts, func(layout string) bool { return hasClock(layout) || strings.HasPrefix(layout, "epoch") })
-		return &moment{parts: []*column{c}, readings: readings, clock: clock}
+		m := &moment{parts: []*column{c}, readings: readings, clock: clock}
+		if readings[0].layout == serial {
+			m.clock = slices.ContainsFunc(c.cells, func(text string) bool { return strings.Contains(text, ".") })
+			m.doubt = "these numbers are taken for a spreadsheet's days; check `layout` against a date that you know"
+		}
+		return m
 	}
 	return nil
 }
@@ -162,8 +175,15 @@ func (j *job) findTimes(d *draft, columns []*column) []*column {
 	}
 	if zoneless {
 		d.add(j.zone())
+		if i := slices.IndexFunc(columns, holdsZones); i >= 0 {
+			columns[i].doubt = "if this is the zone of a time, list it before that field, and name it there in `zone_from`"
+		}
 	}
 	return columns
+}
+
+func holdsZones(c *column) bool {
+	return len(c.cells) > 0 && strings.Contains(c.cells[0], "/") && Options{Zone: c.cells[0]}.Check() == nil
 }
 
 func withoutMarkers(cells []string) []string {
@@ -190,7 +210,7 @@ func (m *moment) describe(c *column) (zoneless bool) {
 		kind = "time"
 	}
 	c.name, c.timed, c.reading, c.doubt = cmp.Or(c.name, kind), true, []setting{set("type", kind)}, m.doubt
-	if len(c.from) == 0 && len(c.heading) == 0 {
+	if len(c.heading) == 0 { // it has no name of its own
 		c.name = kind
 	}
 	if layout != iso {
