@@ -127,6 +127,12 @@ func (c *Client) lookup(ctx context.Context) seal.Lookup {
 	}
 }
 
+// CheckSigning says why the client could not sign a message or a receipt.
+func (c *Client) CheckSigning(ctx context.Context) error {
+	_, err := c.signer(ctx)
+	return err
+}
+
 func (c *Client) signer(ctx context.Context) (signer seal.Signer, err error) {
 	s := &c.sealer
 	if s.Keys == nil {

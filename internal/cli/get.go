@@ -161,6 +161,9 @@ func (g *getter) save(ctx context.Context, deliveries ...*client.Delivery) error
 		items[i] = g.item(ctx, d)
 	}
 	names, err := g.folder.Save(items)
+	if unproved := g.proving.prove(ctx, len(names), func(i int) *client.Delivery { return deliveries[i] }); unproved != nil {
+		names, err = nil, unproved
+	}
 	var paths []byte
 	for i, d := range deliveries {
 		if i < len(names) {

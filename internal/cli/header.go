@@ -9,65 +9,23 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"dxp/internal/command"
 	"dxp/internal/config"
 	"dxp/internal/selector"
 	"dxp/message"
 )
 
-// properties is the repeatable flag -p KEY[:TYPE]=VALUE.
-type properties map[string]any
-
-var propertyTypes = map[string]func(string) (any, error){
-	"text":  func(text string) (any, error) { return text, nil },
-	"int":   func(text string) (any, error) { return strconv.ParseInt(text, 10, 64) },
-	"float": func(text string) (any, error) { return strconv.ParseFloat(text, 64) },
-	"bool":  func(text string) (any, error) { return strconv.ParseBool(text) },
-}
-
-// bindProperties also binds --feedback, which travels as a property.
-func bindProperties(cmd *cobra.Command, to *map[string]any) {
-	cmd.Flags().VarP((*properties)(to), "property", "p", "a text property, `KEY=VALUE`; KEY:int, KEY:float and KEY:bool give other types; repeatable")
-	cmd.Flags().Func("feedback", "ask for notices, which 'dxp receive reply/ID' shows: `EVENTS` is all, or any of delivered,consumed,failed", func(text string) error {
-		if err := (*properties)(to).Set(message.FeedbackProperty + "=" + text); err != nil {
-			return err
-		}
-		_, err := (&message.Message{Properties: *to}).Feedback()
-		return err
-	})
-}
-
-func (p *properties) String() string { return "" }
-func (p *properties) Type() string   { return "property" }
-
-func (p *properties) Set(text string) error {
-	name, written, found := strings.Cut(text, "=")
-	if !found || name == "" {
-		return usagef("write a property as KEY=VALUE")
-	}
-	parse := propertyTypes["text"]
-	if at := strings.LastIndexByte(name, ':'); at > 0 && propertyTypes[name[at+1:]] != nil {
-		name, parse = name[:at], propertyTypes[name[at+1:]]
-	}
-	value, err := parse(written)
-	if err != nil {
-		return usagef("%q is not a value of that type", written)
-	}
-	if *p == nil {
-		*p = properties{}
-	}
-	(*p)[name] = value
-	return nil
-}
-
 // header is the flags that send, put and request share.
 type header struct {
 	message.Message
 	kindGiven bool
+	sealing   command.Sealing
 }
 
 func (h *header) bind(cmd *cobra.Command, kinds ...message.Kind) {
 	flags := cmd.Flags()
-	bindProperties(cmd, &h.Properties)
+	command.BindProperties(cmd, &h.Properties)
+	h.sealing.BindSending(cmd)
 	flags.Func("priority", "the priority `N`, from 0 to 9; a higher one goes first (default 4)", func(text string) error {
 		n, err := strconv.Atoi(text)
 		if err != nil {

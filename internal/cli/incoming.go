@@ -26,10 +26,12 @@ type incoming struct {
 	conn    connection
 	options client.ReceiveOptions
 	wait    time.Duration
+	proving proving
 }
 
 func (in *incoming) bind(cmd *cobra.Command, prefetch int) {
 	in.conn.bindPatient(cmd)
+	in.proving.bind(cmd, &in.options)
 	cmd.Flags().IntVar(&in.options.Limit, "count", 0, "stop after `N` messages")
 	cmd.Flags().DurationVar(&in.wait, "wait", 0, "stop when nothing new has come for this long (default: wait for ever)")
 	cmd.Flags().IntVar(&in.options.Prefetch, "prefetch", prefetch, "how many messages to fetch ahead")
@@ -61,7 +63,10 @@ func (in *incoming) receive(cmd *cobra.Command, destination string, use func(*cl
 	if cmd.Flags().Changed("wait") {
 		in.wait = max(in.wait, shortestWait)
 	}
-	return in.conn.run(cmd, func(c *client.Client) error {
+	return in.conn.runSealed(cmd, &in.proving.Sealing, func(c *client.Client) error {
+		if err := in.proving.prepare(cmd.Context(), c); err != nil {
+			return err
+		}
 		receiver, err := c.Receive(cmd.Context(), destination, in.options)
 		if err != nil {
 			return err
@@ -96,6 +101,9 @@ func (in *incoming) loop(ctx context.Context, receiver *client.Receiver, handle 
 			return err
 		}
 		stored, err := handle(deliveries)
+		if unproved := in.proving.prove(ctx, stored, func(i int) *client.Delivery { return &deliveries[i] }); unproved != nil {
+			stored, err = 0, unproved
+		}
 		for i := range deliveries {
 			if i < stored {
 				deliveries[i].Ack()

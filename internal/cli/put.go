@@ -39,7 +39,7 @@ Small files overtake large ones, unless they have the same name or a --group.`,
 			if err != nil {
 				return err
 			}
-			return conn.run(cmd, func(c *client.Client) error {
+			return conn.runSealed(cmd, &h.sealing, func(c *client.Client) error {
 				screen := startProgress(cmd)
 				defer screen.stop()
 				p.client, p.header, p.bar = c, h.Message, screen.add("", total)

@@ -104,6 +104,7 @@ type deliveryJSON struct {
 	headerJSON
 	Deliveries  int    `json:"deliveries"`
 	Redelivered bool   `json:"redelivered"`
+	Signed      bool   `json:"signed,omitempty"`
 	Body        any    `json:"body,omitempty"`
 	Bytes       []byte `json:"body_base64,omitempty"`
 }
@@ -120,7 +121,7 @@ func writeJSON(ctx context.Context, out *bufio.Writer, d *client.Delivery) error
 		}
 		body = whole.Bytes()
 	}
-	object := deliveryJSON{headerJSON: headerOf(&d.Message), Deliveries: d.Count, Redelivered: d.Count > 1}
+	object := deliveryJSON{headerJSON: headerOf(&d.Message), Deliveries: d.Count, Redelivered: d.Count > 1, Signed: d.Statement() != nil}
 	switch {
 	case d.Structured():
 		object.Body = json.RawMessage(d.Flat())

@@ -73,7 +73,7 @@ func (r *requestCommand) run(cmd *cobra.Command, args []string) error {
 	if err := cmp.Or(r.check(cmd), r.header.check(to.String())); err != nil {
 		return err
 	}
-	return r.conn.run(cmd, func(c *client.Client) error {
+	return r.conn.runSealed(cmd, &r.header.sealing, func(c *client.Client) error {
 		m := r.header.Message
 		body, err := oneBody(cmd.Context(), args[1:], cmd.InOrStdin())
 		if err == nil {

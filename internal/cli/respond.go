@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"dxp/client"
+	"dxp/internal/command"
 	"dxp/message"
 )
 
@@ -25,6 +26,7 @@ const (
 // respondCommand is the flags and arguments of dxp respond.
 type respondCommand struct {
 	conn    connection
+	sealing command.Sealing
 	options client.RespondOptions
 	timeout time.Duration
 	command []string
@@ -46,6 +48,7 @@ command's stderr as the reason. Use the profile of an app that lists TYPE to rec
 		RunE: r.run,
 	}
 	r.conn.bindPatient(cmd)
+	r.sealing.Bind(cmd)
 	cmd.Flags().IntVar(&r.options.Limit, "count", 0, "stop after `N` requests")
 	cmd.Flags().IntVar(&r.options.Concurrency, "concurrency", 1, "run up to `N` commands at once")
 	cmd.Flags().DurationVar(&r.timeout, "timeout", 0, "end a command after this long, and refuse its request (default: wait for ever)")
@@ -66,7 +69,7 @@ func (r *respondCommand) run(cmd *cobra.Command, args []string) error {
 	}
 	log := newLogger(cmd)
 	r.options.Listening = func() { cmd.PrintErrln("listening for", plain(from.String())) }
-	return r.conn.run(cmd, func(c *client.Client) error {
+	return r.conn.runSealed(cmd, &r.sealing, func(c *client.Client) error {
 		return c.Respond(cmd.Context(), from.String(), r.options, func(ctx context.Context, request *message.Message) (*message.Message, error) {
 			reply, err := r.execute(ctx, from.Name, request)
 			if err != nil && ctx.Err() == nil {

@@ -2,43 +2,15 @@
 package cli
 
 import (
-	"context"
-	"errors"
-	"fmt"
 	"log/slog"
-	"os"
-	"os/signal"
-	"syscall"
 
 	"github.com/spf13/cobra"
-)
 
-// Exit statuses.
-const (
-	exitFailure = 1
-	exitUsage   = 2
+	"dxp/internal/command"
 )
 
 // Main runs the command that the process was started with, and returns its exit status.
-func Main() int {
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	defer stop()
-	context.AfterFunc(ctx, stop) // a second signal ends the process at once
-
-	root := newRoot()
-	started := false
-	noteStart(root, &started)
-	cmd, err := root.ExecuteContextC(ctx)
-	if err == nil {
-		return 0
-	}
-	root.PrintErrln("dxp:", err)
-	if _, usage := errors.AsType[usageError](err); usage || !started {
-		root.PrintErrf("Run '%s --help' for usage.\n", cmd.CommandPath())
-		return exitUsage
-	}
-	return exitFailure
-}
+func Main() int { return command.Main(newRoot()) }
 
 func newRoot() *cobra.Command {
 	root := &cobra.Command{
@@ -49,7 +21,9 @@ func newRoot() *cobra.Command {
 		SilenceUsage:  true,
 	}
 	root.AddCommand(
-		newAgentCommand(),
+		command.NewAgent(&sharedConnection{}),
+		command.NewSeal(&sharedConnection{}),
+		command.NewService(root.Use, newRoot),
 		newApplyCommand(),
 		newBackupCommand(),
 		newBenchCommand(),
@@ -76,39 +50,20 @@ func newRoot() *cobra.Command {
 		newSharesCommand(),
 		newStatusCommand(), newRoutesCommand(), newClusterCommand(), newLogCommand(),
 		newUnsubscribeCommand(),
+		newVerifyCommand(),
 	)
 	return root
 }
 
-// group returns a command that only holds others.
 func group(name, short, example string, commands ...*cobra.Command) *cobra.Command {
-	cmd := &cobra.Command{
-		Use: name, Short: short, Example: example, Args: cobra.NoArgs,
-		RunE: func(*cobra.Command, []string) error { return usagef("%s needs a command after it", name) },
-	}
-	cmd.AddCommand(commands...)
-	return cmd
+	return command.Group(name, short, example, commands...)
 }
 
-// noteStart records that a command's own code was reached. Any error before that is wrong usage.
-func noteStart(cmd *cobra.Command, started *bool) {
-	if run := cmd.RunE; run != nil {
-		cmd.RunE = func(cmd *cobra.Command, args []string) error {
-			*started = true
-			return run(cmd, args)
-		}
-	}
-	for _, sub := range cmd.Commands() {
-		noteStart(sub, started)
-	}
-}
-
-// usageError is wrong usage that only a command itself can detect.
+// usageError marks an error as wrong usage.
 type usageError struct{ error }
 
-func usagef(format string, args ...any) error { return usageError{fmt.Errorf(format, args...)} }
+func (usageError) Is(target error) bool { return target == command.ErrUsage }
 
-// newLogger returns the log of a long-running command.
-func newLogger(cmd *cobra.Command) *slog.Logger {
-	return slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), nil))
-}
+func usagef(format string, args ...any) error { return command.Usagef(format, args...) }
+
+func newLogger(cmd *cobra.Command) *slog.Logger { return command.NewLogger(cmd) }

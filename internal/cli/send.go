@@ -60,7 +60,7 @@ func (s *sendCommand) run(cmd *cobra.Command, args []string) error {
 	if s.transaction {
 		send = s.sendTogether
 	}
-	return s.conn.run(cmd, func(c *client.Client) error {
+	return s.conn.runSealed(cmd, &s.header.sealing, func(c *client.Client) error {
 		return sendAll(cmd, func(ctx context.Context, sent func(outgoing)) error { return send(ctx, c, cmd.InOrStdin(), sent) })
 	})
 }

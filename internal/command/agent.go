@@ -1,4 +1,4 @@
-package cli
+package command
 
 import (
 	"context"
@@ -10,19 +10,23 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"dxp/client"
 	"dxp/internal/agent"
 )
 
 // agentCommand is the flags of dxp agent.
 type agentCommand struct {
-	conn    connection
+	conn    Connection
+	limit Bandwidth
+	sealing Sealing
 	options agent.Options
 	routes  []string
 	timeout time.Duration
 }
 
-func newAgentCommand() *cobra.Command {
-	var a agentCommand
+// NewAgent returns the command that watches a folder.
+func NewAgent(conn Connection) *cobra.Command {
+	a := agentCommand{conn: conn}
 	cmd := &cobra.Command{
 		Use:   "agent DIR --to DEST",
 		Short: "Watch a folder, and ship each file once its writer has finished",
@@ -36,6 +40,7 @@ A GLOB without a slash matches a file's name at any depth; ** matches any run of
   dxp agent /data/logger --to surface --follow '*.dat'
   dxp agent /data/out --to surface --once --timeout 10m --move-to /data/sent`,
 		Args: cobra.ExactArgs(1),
+		PreRunE: a.check,
 		RunE: a.run,
 	}
 	o, flags := &a.options, cmd.Flags()
@@ -51,42 +56,44 @@ A GLOB without a slash matches a file's name at any depth; ** matches any run of
 	flags.BoolVar(&o.Delete, "delete", false, "delete each file once the node has acknowledged it")
 	flags.StringVar(&o.MoveTo, "move-to", "", "move each file to `DIR` once the node has acknowledged it")
 	flags.StringVar(&o.State, "state", "", "keep the record of what was shipped in `DIR` (default: in your home, one for each folder and DEST)")
-	bindProperties(cmd, &o.Properties)
-	a.conn.bind(cmd)
-	a.conn.bindLimit(cmd)
+	BindProperties(cmd, &o.Properties)
+	a.conn.Bind(cmd)
+	a.limit.Bind(cmd)
+	a.sealing.BindSending(cmd)
 	return cmd
 }
 
-func (a *agentCommand) check() error {
+func (a *agentCommand) check(_ *cobra.Command, args []string) error {
+	a.options.Dir = args[0]
 	switch {
 	case a.options.To == "":
-		return usagef("say where the files go, with --to DEST")
+		return Usagef("say where the files go, with --to DEST")
 	case a.timeout < 0 || a.timeout > 0 && !a.options.Once:
-		return usagef("--timeout takes a positive time, and goes with --once")
+		return Usagef("--timeout takes a positive time, and goes with --once")
 	}
 	for _, route := range a.routes {
 		at := strings.LastIndexByte(route, '=')
 		if at < 0 {
-			return usagef("write the route %q as GLOB=DEST, like '*.h5=radar'", route)
+			return Usagef("write the route %q as GLOB=DEST, like '*.h5=radar'", route)
 		}
 		a.options.Routes = append(a.options.Routes, agent.Route{Pattern: route[:at], To: route[at+1:]})
 	}
 	if err := a.options.Check(); err != nil {
-		return usagef("%w", err)
+		return Usagef("%w", err)
 	}
 	return nil
 }
 
-func (a *agentCommand) run(cmd *cobra.Command, args []string) error {
-	a.options.Dir, a.options.Log = args[0], newLogger(cmd)
-	if err := a.check(); err != nil {
-		return err
-	}
-	c, err := a.conn.dial()
+func (a *agentCommand) run(cmd *cobra.Command, _ []string) error {
+	a.options.Log = NewLogger(cmd)
+	c, err := a.conn.Dial(client.WithLimit(int64(a.limit)))
 	if err != nil {
 		return err
 	}
 	defer func() { _ = c.Close() }() // the agent has recorded what was unfinished
+	if err := a.sealing.Apply(c, a.conn.ProfilePath()); err != nil {
+		return err
+	}
 	if !a.options.Once && os.Getenv("GOGC") == "" {
 		debug.SetGCPercent(40) // most of its heap is the list of files, which would otherwise count twice
 	}

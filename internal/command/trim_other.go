@@ -1,6 +1,6 @@
 //go:build !linux
 
-package cli
+package command
 
 // unmapStartUp is needed only on Linux.
 func unmapStartUp() {}
