@@ -14,6 +14,7 @@ import (
 	"dxp/internal/adapter/mapper"
 	"dxp/internal/exchange"
 	"dxp/message"
+	"dxp/seal"
 )
 
 // job is the work on one message.
@@ -94,7 +95,9 @@ func (j *job) answer() error {
 
 func (j *job) read() (in input, err error) {
 	m := &j.Message
-	if m.Size() > mapper.MaxSize {
+	if seal.Encrypted(m) {
+		return in, seal.ErrEncrypted
+	} else if m.Size() > mapper.MaxSize {
 		return in, mapper.ErrTooLarge
 	}
 	if in.payload = (payload{m.Flat(), j.Input.ContentType()}); m.Blob != nil {

@@ -13,6 +13,7 @@ import (
 	"dxp/internal/archive"
 	"dxp/internal/convert"
 	"dxp/message"
+	"dxp/seal"
 )
 
 // Counts says what became of the rows of one or more files.
@@ -104,7 +105,9 @@ func (f *file) isPiece() bool { return f.about.Identity != "" }
 // screen gives a verdict on a body that is not text, or no longer what the node accepted.
 // A large file is checked later, while the database works on its rows.
 func (f *file) screen(ctx context.Context) error {
-	if kind := otherKinds[f.Kind]; kind != "" {
+	if seal.Encrypted(f.Message) {
+		f.damaged, f.verdict = true, seal.ErrEncrypted.Error()
+	} else if kind := otherKinds[f.Kind]; kind != "" {
 		f.verdict = "the message " + kind + ", and a load reads only bytes or text: send it a file, or keep such messages out of its queue"
 	}
 	if f.unchecked = f.Blob != nil && f.Blob.Size >= batchBytes && !f.isPiece(); f.Blob == nil || f.verdict != "" || f.unchecked {

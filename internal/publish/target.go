@@ -13,6 +13,7 @@ import (
 	"dxp/internal/exchange"
 	"dxp/internal/remote"
 	"dxp/internal/supervise"
+	"dxp/seal"
 )
 
 // batchSize is how many messages a target has in hand, unless it makes bundles.
@@ -123,6 +124,12 @@ func (t *target) take(ctx context.Context) ([]*parcel, error) {
 	poll := func() error {
 		deliveries, err := t.consumer.Poll()
 		for i := range deliveries {
+			if seal.Encrypted(&deliveries[i].Message) {
+				t.consumer.Reject(seal.ErrEncrypted.Error(), deliveries[i].Tag)
+				t.progress.Fail(seal.ErrEncrypted)
+				t.consumer.Grant(1)
+				continue
+			}
 			p := t.packer.single(t.consumer, &deliveries[i])
 			if items = append(items, p.items[0]); t.settings.Bundle == "" {
 				singles = append(singles, p)
