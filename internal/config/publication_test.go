@@ -76,7 +76,7 @@ func TestTransferMistakes(t *testing.T) {
 		publication(`to: ["mailto:a@example.org%0D%0ABcc:b@example.org"]`):            "write mailto:NAME@DOMAIN",
 		publication(toFolder + `schedule: "7 am"`):                                    "not a schedule",
 		publication(toFolder + `schedule: "@daily", zone: Shanghai`):                  "not a time zone",
-		publication(toFolder + `name: "{nmae}"`):                                      "not a field",
+		publication(toFolder + `name: "{file}"`):                                      "not a field",
 		publication(toFolder + `if_exists: skip`):                                     "none of keep_both",
 		publication(toFolder + `selector: "a ="`):                                     "selector",
 		publication(toFolder + `headers: {Authorization: sesame}`):                    "${VARIABLE}",

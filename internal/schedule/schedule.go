@@ -67,7 +67,7 @@ func parseLine(text string) (*cron.SpecSchedule, error) {
 	if strings.Contains(text, "TZ=") {
 		return nil, errors.New("the zone is a setting of its own")
 	}
-	parsed, err := cron.NewParser(cron.Minute | cron.Hour | cron.Dom | cron.Month | cron.Dow | cron.Descriptor | cron.DowOrDom).Parse("TZ=UTC " + text)
+	parsed, err := cron.MustNewParser(cron.Minute | cron.Hour | cron.Dom | cron.Month | cron.Dow | cron.Descriptor | cron.DowOrDom).Parse("TZ=UTC " + text)
 	if err != nil {
 		return nil, err
 	}

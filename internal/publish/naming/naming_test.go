@@ -73,7 +73,7 @@ func TestTemplates(t *testing.T) {
 			t.Errorf("%s: got %q, %v", text, template.Path(values), err)
 		}
 	}
-	for _, text := range []string{"{nmae}", "{name", "name}", "{property}", "{}"} {
+	for _, text := range []string{"{file}", "{name", "name}", "{property}", "{}"} {
 		if _, err := Parse(text); err == nil {
 			t.Errorf("%s was accepted", text)
 		}
