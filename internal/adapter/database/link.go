@@ -23,6 +23,8 @@ type product struct {
 	// blame reports false for an error that is not the server's answer.
 	blame   func(error) (Blame, bool)
 	writers func(Conn) Writers
+	// failsMidway says that the driver leaves the rest of a failed query's answer unread.
+	failsMidway bool
 }
 
 type linkConn struct {
@@ -83,6 +85,10 @@ func (c *linkConn) Run(ctx context.Context, statement string, params []any, each
 		if err = c.link.QueryRowContext(ctx, c.changed).Scan(&changed); changed < 0 {
 			changed = returned // MariaDB does not count for RETURNING
 		}
+	}
+	if err != nil && c.failsMidway {
+		c.broken = true
+		c.Close() // which rolls back
 	}
 	if err != nil || stopped != nil {
 		_ = c.exec(ctx, c.rollback) // or else the connection is not Reusable

@@ -22,7 +22,7 @@ var sqlServerProduct = product{
 		statement, err := sqlserver.NameParameters(statement, len(params))
 		return statement, params, err
 	},
-	value: sqlServerValue, blame: sqlServerBlame,
+	value: sqlServerValue, blame: sqlServerBlame, failsMidway: true,
 	writers: func(c Conn) Writers { return listedBy(c, sqlServerTransactions) },
 }
 

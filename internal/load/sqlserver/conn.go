@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"context"
 	"crypto/sha256"
+	"database/sql"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -116,42 +117,46 @@ func (c *conn) Try(ctx context.Context, do func() error) error {
 	return cmp.Or(c.run(ctx, "ROLLBACK TRANSACTION attempt"), err)
 }
 
-func (c *conn) Exec(ctx context.Context, sql string, args ...any) (changed int64, err error) {
-	// The driver's count would include the rows that triggers changed.
-	if verb := strings.TrimSpace(sql); strings.HasPrefix(verb, "UPDATE") || strings.HasPrefix(verb, "DELETE") {
-		err = c.Query(ctx, sql+"; SELECT ROWCOUNT_BIG()", args, []any{&changed}, func() {})
-		return changed, classify(err)
-	}
-	if sql, args, err = bind(sql, args); err != nil {
+func (c *conn) Exec(ctx context.Context, statement string, args ...any) (changed int64, err error) {
+	if statement, args, err = bind(statement, args); err != nil {
 		return 0, err
 	}
-	result, err := c.link.ExecContext(ctx, sql, args...)
-	if err != nil {
-		return 0, classify(err)
+	// The driver's own count would include the rows that triggers changed.
+	verb := strings.TrimSpace(statement)
+	counted := strings.HasPrefix(verb, "UPDATE") || strings.HasPrefix(verb, "DELETE")
+	if counted {
+		statement, args = statement+"; SET @changed = ROWCOUNT_BIG()", append(args, sql.Named("changed", sql.Out{Dest: &changed}))
+	}
+	result, err := c.link.ExecContext(ctx, statement, args...)
+	if err != nil || counted {
+		return changed, classify(err)
 	}
 	return result.RowsAffected()
 }
 
-func (c *conn) Query(ctx context.Context, sql string, args, dest []any, each func()) error {
-	sql, args, err := bind(sql, args)
+func (c *conn) Query(ctx context.Context, query string, args, dest []any, each func()) error {
+	query, args, err := bind(query, args)
 	if err != nil {
 		return err
 	}
-	return c.link.Each(ctx, sql, args, dest, each)
+	if err = c.link.Each(ctx, query, args, dest, each); err != nil {
+		_ = c.Close() // the driver leaves the rest of a failed query's answer unread
+	}
+	return err
 }
 
-func (c *conn) run(ctx context.Context, sql string) error {
-	_, err := c.link.ExecContext(ctx, sql)
+func (c *conn) run(ctx context.Context, batch string) error {
+	_, err := c.link.ExecContext(ctx, batch)
 	return classify(err)
 }
 
 // NameParameters turns $1, $2 and so on into the names that the driver gives its arguments.
-func NameParameters(sql string, count int) (string, error) {
-	return syntax.Replace(sql, count, func(i int) string { return "@p" + strconv.Itoa(i+1) })
+func NameParameters(statement string, count int) (string, error) {
+	return syntax.Replace(statement, count, func(i int) string { return "@p" + strconv.Itoa(i+1) })
 }
 
 // bind passes a list as JSON, since a statement has at most 2,100 parameters.
-func bind(sql string, args []any) (string, []any, error) {
+func bind(statement string, args []any) (string, []any, error) {
 	args = slices.Clone(args)
 	for i, arg := range args {
 		switch arg.(type) {
@@ -163,8 +168,8 @@ func bind(sql string, args []any) (string, []any, error) {
 			args[i] = string(list)
 		}
 	}
-	sql, err := NameParameters(sql, len(args))
-	return sql, args, err
+	statement, err := NameParameters(statement, len(args))
+	return statement, args, err
 }
 
 // The server's error numbers that blame the data.

@@ -3,6 +3,7 @@ package sqlserver
 import (
 	"bytes"
 	"context"
+	"database/sql/driver"
 	"fmt"
 	"slices"
 	"strconv"
@@ -24,7 +25,7 @@ func (c *conn) Copy(ctx context.Context, t *db.Table, rows [][]convert.Value) er
 	if slices.ContainsFunc(t.Columns, needsText) {
 		return c.copyAsText(ctx, t, rows)
 	}
-	if err := checkLengths(t, rows); err != nil {
+	if err := checkRanges(t, rows); err != nil {
 		return err
 	}
 	names := make([]string, len(t.Columns))
@@ -42,15 +43,15 @@ func needsText(column db.Column) bool {
 	return column.Generated || column.Type == convert.Decimal || column.Stored != typeNames[column.Type]
 }
 
-// checkLengths comes first because the driver sends text of any length, which breaks the stream.
-func checkLengths(t *db.Table, rows [][]convert.Value) error {
+// checkRanges comes first because the driver sends text of any length, which breaks the stream,
+// and moves a time into the years 1 to 9999.
+func checkRanges(t *db.Table, rows [][]convert.Value) error {
 	for i, column := range t.Columns {
-		limit, err := strconv.Atoi(strings.TrimSuffix(strings.TrimPrefix(column.Stored, "nvarchar("), ")"))
-		if err != nil {
-			continue // it has none
-		}
+		isTime := column.Type == convert.Time || column.Type == convert.Date
+		limit, unlimited := strconv.Atoi(strings.TrimSuffix(strings.TrimPrefix(column.Stored, "nvarchar("), ")"))
 		for _, row := range rows {
-			if len(row[i].Text) > limit && units(string(row[i].Text)) > limit {
+			v := &row[i]
+			if isTime && (v.Time().Year() < 1 || v.Time().Year() > 9999) || unlimited == nil && len(v.Text) > limit && units(string(v.Text)) > limit {
 				return misfit(column)
 			}
 		}
@@ -83,15 +84,15 @@ func (c *conn) bulk(ctx context.Context, table string, columns []string, rows []
 		copier := raw.(*mssql.Conn).CreateBulkContext(ctx, Quote(table), columns)
 		copier.Options = mssql.BulkOptions{CheckConstraints: true, FireTriggers: true, KeepNulls: true, RowsPerBatch: len(rows)}
 		values := make([]any, len(columns))
-		for n, row := range rows {
+		for _, row := range rows {
 			for i := range values {
 				if values[i] = nil; !row[i].Null {
 					values[i] = value(i, &row[i])
 				}
 			}
 			if err := copier.AddRow(values); err != nil {
-				_ = raw.(*mssql.Conn).Close() // the stream may be half written
-				return fmt.Errorf("bulk copy to %s stopped at row %d: %v", table, n+1, err.Error())
+				// The stream may be half written, and ErrBadConn has the connection closed.
+				return fmt.Errorf("bulk copy to %s failed (%s): %w", table, err.Error(), driver.ErrBadConn)
 			}
 		}
 		_, err := copier.Done()
@@ -128,7 +129,9 @@ func (c *conn) copyAsText(ctx context.Context, t *db.Table, rows [][]convert.Val
 
 // conversion returns a staged column as the type of its target, and a test for values that this changes.
 func conversion(staged string, column db.Column) (converted, misfits string) {
-	if column.Collation == "" {
+	if column.Stored == "bit" { // to which any other number is 1
+		return "TRY_CONVERT(bit, " + staged + ")", "lower(" + staged + ") NOT IN ('0', '1', 'false', 'true')"
+	} else if column.Collation == "" {
 		converted = fmt.Sprintf("TRY_CONVERT(%s, %s)", column.Stored, staged)
 		return converted, staged + " IS NOT NULL AND " + converted + " IS NULL"
 	}

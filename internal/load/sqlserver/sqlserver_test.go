@@ -41,7 +41,7 @@ func TestOnlyValuesThatTheDriverKeepsExactGoStraightIn(t *testing.T) {
 func TestLengthsCountUTF16Units(t *testing.T) {
 	table := &db.Table{Columns: []db.Column{{Name: "id", Stored: "nvarchar(3)"}}}
 	for text, fits := range map[string]bool{"气象站": true, "abcd": false, "a😀": true, "😀😀": false} {
-		if err := checkLengths(table, [][]convert.Value{{{Text: []byte(text)}}}); (err == nil) != fits {
+		if err := checkRanges(table, [][]convert.Value{{{Text: []byte(text)}}}); (err == nil) != fits {
 			t.Errorf("%s: got %v", text, err)
 		}
 	}
