@@ -34,7 +34,12 @@ type sftpHub struct {
 
 func startSFTPHub(t *testing.T) *sftpHub {
 	t.Helper()
-	s := newSite(t)
+	return newSite(t).serveSFTP()
+}
+
+func (s *site) serveSFTP() *sftpHub {
+	t := s.t
+	t.Helper()
 	key := func(name string, seed uint64) ssh.Signer {
 		private := ed25519.NewKeyFromSeed(noise(seed, ed25519.SeedSize))
 		block, err := ssh.MarshalPrivateKey(private, "")
