@@ -31,13 +31,13 @@ type incoming struct {
 
 func (in *incoming) bind(cmd *cobra.Command, prefetch int) {
 	in.conn.bindPatient(cmd)
-	in.proving.bind(cmd, &in.options)
 	cmd.Flags().IntVar(&in.options.Limit, "count", 0, "stop after `N` messages")
 	cmd.Flags().DurationVar(&in.wait, "wait", 0, "stop when nothing new has come for this long (default: wait for ever)")
 	cmd.Flags().IntVar(&in.options.Prefetch, "prefetch", prefetch, "how many messages to fetch ahead")
 	bindSelector(cmd, &in.options.Selector)
 	cmd.Flags().BoolVar(&in.options.Browse, "browse", false, "leave the messages in the queue, and stop after the last")
 	cmd.Flags().StringVar(&in.options.Subscription, "subscription", "", "read a topic through the durable subscription `NAME`, which collects messages between runs")
+	in.proving.bind(cmd, &in.options)
 }
 
 // run acknowledges the deliveries that handle has stored, and returns the others to the queue.
