@@ -15,7 +15,7 @@ type family struct {
 	own    []string
 }
 
-const monthDoubt = "reports give only the day of the month, so year and month come from when the file is sent; see `dxp format show` for the `reference` of the time"
+const monthDoubt = "a report gives only its day, so year and month come from a date before it or in the file's name, or else from when the file was last changed; check `time`"
 
 var families = []family{
 	{format: "toa5", start: lazy(`^\W*TOA5\W`), zoneless: true, header: 2, own: []string{"TIMESTAMP", "TMSTAMP", "RECORD", "RECNBR"}},

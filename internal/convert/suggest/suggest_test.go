@@ -23,7 +23,7 @@ func draft(t *testing.T, name, content string, options suggest.Options) (*sugges
 }
 
 func originOf(name, content string) convert.Origin {
-	return convert.Origin{Name: name, Size: int64(len(content)), Accepted: time.Date(2026, 2, 1, 0, 0, 0, 0, time.UTC)}
+	return convert.Origin{Name: name, Size: int64(len(content)), Modified: time.Date(2026, 2, 1, 0, 0, 0, 0, time.UTC)}
 }
 
 // records reads a file with a suggestion, as dxp convert does, into JSON Lines.
@@ -255,6 +255,8 @@ func TestFamiliesContainersAndOtherFiles(t *testing.T) {
 		{"renamed", isd, 1, "station:unknown,time:2026-01-31T00:00:00Z,temperature:-4.4,...", "renamed"},
 		{"Z_SURF.txt", "A1001 393030 1162800 00313 ///// 4\n20260131060000" + strings.Repeat(" ///", 51) + "\n" + strings.Repeat("0", 120) + "=\nNNNN\n", 1,
 			"station:A1001,time:2026-01-31T06:00:00Z,latitude:39.5083,...", ""},
+		{"metar", "METAR ZBAA 311200Z 36004MPS CAVOK M02/M15 Q1030 NOSIG=\n", 1, "station:ZBAA,time:2026-01-31T12:00:00Z,...", "month"},
+		{"synop", "AAXX 31121\n54511 32970 03604 11020 21150 30260 40300=\n", 1, "station:54511,time:2026-01-31T12:00:00Z,...", "month"},
 		{"radar.bin", strings.Repeat("\x00\x01\xfe\x02", 50), 1, "name:radar.bin,...", "text"},
 		{"letter.txt", "Dear all,\nthe mast is down since the storm.\nWe will mend it.\n", 1, "name:letter.txt,...", "records"},
 	})
