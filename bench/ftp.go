@@ -9,7 +9,6 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
-	"strings"
 	"time"
 
 	"dxp/bench/launch"
@@ -33,7 +32,7 @@ func ftpScenario(name, job string, files, size int, download bool) scenario {
 	if !download {
 		contenders = append(contenders, contender{"vsftpd, then one `sync`", with(openVsftpd(true))})
 	}
-	return scenario{name: name, job: job + ", by curl over FTPS on one control connection", contenders: contenders}
+	return scenario{name: name, job: job + ", by lftp over FTPS on one control connection", contenders: contenders}
 }
 
 func ftpUpScenario(s scale) scenario {
@@ -54,7 +53,6 @@ func moveByFTP(r *round, open func(*round) (ftpSite, error), files, size int, do
 		return nil, err
 	}
 	random := rand.NewChaCha8([32]byte{})
-	var uploads strings.Builder
 	for i := range files {
 		file, err := os.Create(r.path(fmt.Sprint(i, ".bin")))
 		if err != nil {
@@ -64,24 +62,23 @@ func moveByFTP(r *round, open func(*round) (ftpSite, error), files, size int, do
 		if err = errors.Join(err, file.Close()); err != nil {
 			return nil, err
 		}
-		fmt.Fprintf(&uploads, "upload-file = %d.bin\nurl = %s/\n", i, site.upload)
 	}
-	lastFile := fmt.Sprintf("output = back\nurl = %s/%d.bin\n", site.download, files-1)
-	curl := func(list string) error {
-		cmd := r.command("curl", "--silent", "--show-error", "--fail-early", "--ssl-reqd", "--cacert", site.ca, "--config", "-")
-		cmd.Stdin = strings.NewReader(list)
-		_, err := launch.Output(cmd)
+	// Not curl, which waits 200 ms whenever a reply to EPSV comes very quickly.
+	lftp := func(folder, job string) error {
+		const settings = "set cmd:fail-exit on; set net:max-retries 1; set ftp:ssl-force on; set ftp:ssl-protect-data on"
+		_, err := launch.Output(r.command("lftp", "-c", fmt.Sprintf("%s; set ssl:ca-file %q; open %s; %s", settings, site.ca, folder, job)))
 		return err
 	}
+	last := fmt.Sprint(files-1, ".bin")
 	var figures []figure
 	for i, job := range []func() error{
 		func() error {
-			if err := curl(uploads.String()); err != nil {
+			if err := lftp(site.upload, "mput *.bin"); err != nil {
 				return err
 			}
 			return site.keep(files)
 		},
-		func() error { return curl(lastFile) },
+		func() error { return lftp(site.download, "get "+last+" -o back") },
 	} {
 		wall, cpu, err := r.timed(job, site.servers...)
 		if err != nil {
@@ -91,7 +88,7 @@ func moveByFTP(r *round, open func(*round) (ftpSite, error), files, size int, do
 			figures = []figure{{name: "time, s", value: wall.Seconds(), speed: 1 / wall.Seconds()}, {name: "server CPU, s", value: cpu.Seconds()}}
 		}
 	}
-	_, err = launch.Output(r.command("cmp", "back", fmt.Sprint(files-1, ".bin")))
+	_, err = launch.Output(r.command("cmp", "back", last))
 	return figures, err
 }
 

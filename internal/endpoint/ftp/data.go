@@ -21,11 +21,11 @@ const chunk = 256 << 10
 type buffers struct {
 	in   *bufio.Reader
 	out  *bufio.Writer
-	file []byte
+	file [2][]byte
 }
 
 var spareBuffers = sync.Pool{New: func() any {
-	return &buffers{bufio.NewReaderSize(nil, chunk), bufio.NewWriterSize(nil, chunk), make([]byte, chunk)}
+	return &buffers{bufio.NewReaderSize(nil, chunk), bufio.NewWriterSize(nil, chunk), [2][]byte{make([]byte, chunk), make([]byte, chunk)}}
 }}
 
 // dataError is a failure of the data connection, and not of the file.

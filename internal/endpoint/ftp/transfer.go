@@ -1,6 +1,7 @@
 package ftp
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -98,7 +99,7 @@ func (t *transfer) stopListening(grace time.Duration) {
 
 // deliver sends all of a file or a listing.
 func (t *transfer) deliver(from io.Reader) error {
-	if _, err := io.CopyBuffer(struct{ io.Writer }{t.data}, from, t.data.file); err != nil {
+	if _, err := io.CopyBuffer(struct{ io.Writer }{t.data}, from, t.data.file[0]); err != nil {
 		return err
 	}
 	return t.data.finish()
@@ -107,7 +108,7 @@ func (t *transfer) deliver(from io.Reader) error {
 // collect receives an upload, and fails unless the client is still there and has not aborted.
 func (t *transfer) collect(to io.Writer) error {
 	start := time.Now()
-	if _, err := io.CopyBuffer(to, struct{ io.Reader }{t.data}, t.data.file); err != nil {
+	if err := copyAhead(to, t.data, t.data.file); err != nil {
 		return err
 	}
 	_ = t.data.finish() // all has arrived, and the client may be gone from this connection
@@ -122,6 +123,31 @@ func (t *transfer) collect(to io.Writer) error {
 	}
 	t.stopListening(grace)
 	return t.ctx.Err()
+}
+
+// copyAhead is io.Copy, but decrypts the next chunk while the last is being hashed and stored.
+func copyAhead(to io.Writer, from io.Reader, chunks [2][]byte) error {
+	written := make(chan error, 1)
+	written <- nil
+	for turn := 0; ; turn = 1 - turn {
+		n, readErr := from.Read(chunks[turn])
+		if err := <-written; err != nil {
+			return err
+		}
+		arrived := chunks[turn][:n]
+		write := func() {
+			_, err := to.Write(arrived)
+			written <- err
+		}
+		if readErr == nil {
+			go write()
+			continue
+		}
+		if write(); errors.Is(readErr, io.EOF) {
+			readErr = nil
+		}
+		return cmp.Or(<-written, readErr)
+	}
 }
 
 func (c *connection) abort(string) reply {
