@@ -41,7 +41,7 @@ func TestADamagedBodyIsADeadLetter(t *testing.T) {
 func TestALargeBodyIsCheckedBeforeItsCommit(t *testing.T) {
 	t.Parallel()
 	n := startNode(t, openDatabase(t, "sqlite", newSQLite(t)), appending)
-	body := lines(2+batchBytes/(64<<10), func(line int) string { return strings.Repeat("A", 64<<10) + ",1,10" })
+	body := lines(2+batchBytes/(64<<10), func(int) string { return strings.Repeat("A", 64<<10) + ",1,10" })
 	n.together(func() {
 		n.watch("large.csv", body)
 		blobs, err := filepath.Glob(filepath.Join(n.dir, "blob*", "*"))
