@@ -81,7 +81,7 @@ linters:
             - {pkg: dxp/internal, desc: the agent reaches a node only through the SDK}
             - {pkg: dxp/proto, desc: the agent reaches a node only through the SDK}
         public:
-          files: ["${base-path}/client/**", "${base-path}/message/**", "${base-path}/fault/**", "**/internal/wire/**", "!$test"]
+          files: ["${base-path}/client/**", "${base-path}/message/**", "${base-path}/fault/**", "${base-path}/seal/**", "**/internal/wire/**", "!$test"]
           list-mode: lax
           allow: [dxp/internal/disk, dxp/internal/wire]
           deny:

@@ -91,6 +91,9 @@ func (c *Client) Receive(ctx context.Context, destination string, options Receiv
 	if options.Signed && options.Sealed {
 		return nil, fault.New(fault.Invalid, "a receiver that takes messages as they travel does not check them, so it cannot demand signatures")
 	}
+	if options.Signed && from.Kind == message.Reply {
+		return nil, fault.New(fault.Invalid, "replies and notices are not signed, so all would be refused; receipts are always checked")
+	}
 	options.Prefetch = min(cmp.Or(max(options.Prefetch, 0), defaultPrefetch), maxPrefetch)
 	r := &Receiver{client: c, destination: from.String(), pattern: from, options: options, wake: newSignal(), ended: make(chan struct{}), bodySize: message.MaxInline}
 	life, stop := context.WithCancel(c.life)

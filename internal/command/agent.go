@@ -17,7 +17,7 @@ import (
 // agentCommand is the flags of dxp agent.
 type agentCommand struct {
 	conn    Connection
-	limit Bandwidth
+	limit   Bandwidth
 	sealing Sealing
 	options agent.Options
 	routes  []string
@@ -39,9 +39,9 @@ A GLOB without a slash matches a file's name at any depth; ** matches any run of
   dxp agent /data/out --to surface --route 'radar/**=radar' --exclude '*.bak' -p station=54511
   dxp agent /data/logger --to surface --follow '*.dat'
   dxp agent /data/out --to surface --once --timeout 10m --move-to /data/sent`,
-		Args: cobra.ExactArgs(1),
+		Args:    cobra.ExactArgs(1),
 		PreRunE: a.check,
-		RunE: a.run,
+		RunE:    a.run,
 	}
 	o, flags := &a.options, cmd.Flags()
 	flags.StringVar(&o.To, "to", "", "send files to `DEST`")

@@ -53,4 +53,3 @@ func (p *properties) Set(text string) error {
 	(*p)[name] = value
 	return nil
 }
-

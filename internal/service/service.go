@@ -97,4 +97,3 @@ func LoadEnvironment(path string) (map[string]string, error) {
 	}
 	return variables, nil
 }
-
