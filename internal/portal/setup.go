@@ -1,0 +1,4 @@
+package portal
+
+// setupRoutes are those of the pages that set a node up.
+func setupRoutes() []route { return nil }
