@@ -46,7 +46,7 @@ func (r *rig) waiting() int {
 	must(r.t, err)
 	for _, q := range status.Queues {
 		if q.Name == "in" {
-			return int(q.Ready + q.Held)
+			return q.Ready + q.Held
 		}
 	}
 	return 0
