@@ -147,7 +147,7 @@ func byHand(r *round, db *database, kind databaseKind, keyed bool) (shipment, er
 func hugeScenario(s scale) scenario {
 	rows := s.of(5_000_000_000 / bytesPerRow)
 	return scenario{
-		name: "huge",
+		name: "large-memory",
 		job:  fmt.Sprintf("one file of %s rows goes through `dxp put` into PostgreSQL", count(rows)),
 		contenders: []contender{{"dxp", func(r *round) ([]figure, error) {
 			want, size, err := writeLarge(r.path(largeFile), rows)

@@ -12,10 +12,6 @@ const (
 	chunkText   = 1 << 20
 )
 
-// The database idles between chunks, but also until the first is full. So chunks double in size
-// once a transaction has sent this many.
-const smallChunks = 8
-
 // chunk is a run of converted rows, from one file or many, in order.
 type chunk struct {
 	retraction *retraction // comes before the rows
@@ -55,12 +51,13 @@ type retraction struct {
 }
 
 // chunks lets a busy load reuse its memory, and an idle one give it up.
-var chunks = sync.Pool{New: func() any { return new(chunk) }}
+// It starts with room to spare, since rows would keep alive every array that it outgrew.
+var chunks = sync.Pool{New: func() any {
+	return &chunk{values: make([]convert.Value, 0, chunkValues*3/2), text: make([]byte, 0, chunkText*3/2)}
+}}
 
-// full takes the number of chunks that came before this one.
-func (c *chunk) full(sent int) bool {
-	scale := min(1+sent/smallChunks, 2)
-	return len(c.values)+len(c.rejects)*len(rejectsLayout.columns) >= scale*chunkValues || len(c.text)+c.rejectText >= scale*chunkText
+func (c *chunk) full() bool {
+	return len(c.values)+len(c.rejects)*len(rejectsLayout.columns) >= chunkValues || len(c.text)+c.rejectText >= chunkText
 }
 
 // add copies a record, which is valid only until its reader goes on.

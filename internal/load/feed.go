@@ -20,7 +20,6 @@ type feed struct {
 	*session
 	out   chan<- *chunk
 	chunk *chunk
-	sent  int // chunks
 	head  [documentHead]byte
 }
 
@@ -63,7 +62,6 @@ func isShortage(err error) bool {
 func (fd *feed) flush(ctx context.Context) error {
 	select {
 	case fd.out <- fd.chunk:
-		fd.sent++
 		fd.chunk = chunks.Get().(*chunk)
 		return nil
 	case <-ctx.Done():
@@ -136,7 +134,7 @@ func (fd *feed) drain(ctx context.Context, f *file, reader *convert.Reader, g *g
 			fd.add(f, batch.Member, &records[i])
 		}
 		f.touched = f.touched || len(records)+len(rejects) > 0
-		if fd.chunk.full(fd.sent) {
+		if fd.chunk.full() {
 			if err := fd.flush(ctx); err != nil {
 				return err
 			}

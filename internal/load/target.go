@@ -22,6 +22,7 @@ type target struct {
 	overlapping bool
 
 	matchSQL, updateSQL string
+	values              [][]convert.Value // reused, so that a large file leaves no garbage
 }
 
 func openTarget(ctx context.Context, conn db.Conn, name string, columns []convert.Column, key []string) (*target, error) {
@@ -67,8 +68,17 @@ func (t *target) attempt(ctx context.Context, rows []row) (n int, rejects []reje
 		return t.merge(ctx, rows)
 	}
 	err = t.conn.Try(ctx, func() error {
-		return t.conn.Copy(ctx, t.table, mapped(rows, func(r row) []convert.Value { return r.values }))
+		t.values = t.values[:0]
+		for i := range rows {
+			t.values = append(t.values, rows[i].values)
+		}
+		return t.conn.Copy(ctx, t.table, t.values)
 	})
+	if err == nil { // a failed connection may still be reading them
+		clear(t.values)
+	} else {
+		t.values = nil
+	}
 	if refusal, ok := errors.AsType[*db.Refusal](err); ok && refusal.Conflict && !refusal.Fatal && len(t.key) > 0 {
 		return t.merge(ctx, rows)
 	}
