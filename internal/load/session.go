@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"runtime"
 	"slices"
 	"strings"
 
@@ -207,6 +208,10 @@ func (s *session) admit(ctx context.Context, files []*file) ([]*file, error) {
 	return files, err
 }
 
+// chunksPerCollection keeps a large file's memory flat. For the sake of messages, the node lets
+// garbage grow to four times the live heap, which the chunks make large.
+const chunksPerCollection = 64
+
 // write converts files on one goroutine and stores their rows on another.
 func (s *session) write(ctx context.Context, files []*file) error {
 	converted := make(chan *chunk, 1)
@@ -217,11 +222,15 @@ func (s *session) write(ctx context.Context, files []*file) error {
 		return (&feed{session: s, out: converted}).run(feeding, files)
 	})
 	var err error
+	written := 0
 	for c := range converted {
 		if err = s.writeChunk(ctx, c); err != nil {
 			break // and c is not reused, as a failed connection may still be reading it
 		}
 		c.release()
+		if written++; written%chunksPerCollection == 0 {
+			runtime.GC()
+		}
 	}
 	stopFeeding()
 	return cmp.Or(err, converting.Wait())
