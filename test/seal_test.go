@@ -212,7 +212,7 @@ func TestLoadsAndPublicationsRefuseEncryptedBodies(t *testing.T) {
 queues: {rows: {}, mail: {}}
 apps: {reader: {public_keys: [` + key.String() + `]}}
 databases: {db: "sqlite:rows.db"}
-formats: {csv: {type: csv, fields: [{name: a}]}}
+formats: {csv: {type: csv, fields: {a: {from: a}}}}
 loads: {rows: {queue: rows, format: csv, database: db, table: t, append: true}}
 folders: {copy: {from: mail, path: copies}}
 `)

@@ -23,8 +23,6 @@ const (
 type Queue struct {
 	// Home is the gateway on which the queue lives; "" is the hub.
 	Home string `yaml:"home"`
-	// Signed refuses a message without its sender's valid signature.
-	Signed bool `yaml:"signed"`
 
 	MaxDeliveries *int     `yaml:"max_deliveries"`
 	Backoff       Duration `yaml:"backoff"`
@@ -37,6 +35,9 @@ type Queue struct {
 
 	KeepExpired *Duration `yaml:"keep_expired"`
 	Keeping
+
+	// Signed refuses a message without its sender's valid signature.
+	Signed bool `yaml:"signed"`
 }
 
 // Redelivery returns the queue's settings with the defaults filled in. A maxDeliveries of 0 is no limit.
