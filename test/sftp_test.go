@@ -181,6 +181,21 @@ func TestALoggerThatAppendsBySFTPHasEachRowLoadedOnce(t *testing.T) {
 	equal(t, h.readings(), "1 23.5 100")
 }
 
+func TestALoggerMayUploadItsFileAndThenAppend(t *testing.T) {
+	t.Parallel()
+	h := startSFTPHub(t)
+	c, _ := h.connect()
+	for name, padding := range map[string]int{"short.csv": 0, "long.csv": 40_000} {
+		must(t, writeBySFTP(c, "/send/surface/"+name, os.O_TRUNC, fmt.Appendf(nil, "station,temp\nS%0*d,1\n", padding, 1)))
+		for _, line := range []string{"S1,2\n", "S1,3\n"} {
+			must(t, writeBySFTP(c, "/send/surface/"+name, os.O_APPEND, []byte(line)))
+		}
+	}
+	h.awaitEmptyQueues()
+	equal(t, h.queue("surface").Dead, 0)
+	equal(t, h.readings(), "1 1 2 2 3 3")
+}
+
 func (h *sftpHub) readings() (temps string) {
 	h.t.Helper()
 	db, err := sql.Open("sqlite3", "file:"+h.path("main.db"))

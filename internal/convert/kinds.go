@@ -10,7 +10,9 @@ import (
 
 	"dxp/internal/convert/command"
 	"dxp/internal/convert/jsonrows"
+	"dxp/internal/convert/metar"
 	"dxp/internal/convert/rows"
+	"dxp/internal/convert/synop"
 	"dxp/internal/convert/unpack"
 	"dxp/internal/convert/xlsx"
 	"dxp/internal/convert/xmlrows"
@@ -28,6 +30,8 @@ var kinds = map[string]kind{
 	standardType: readBy(xmlrows.Standard),
 	"xlsx":       readBy(xlsx.Sheet),
 	"command":    readBy(command.Output),
+	"metar":      readBy(metar.Reports),
+	"synop":      readBy(synop.Reports),
 	"catalogue":  {shape: listed},
 }
 

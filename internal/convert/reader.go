@@ -1,6 +1,7 @@
 package convert
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -126,7 +127,7 @@ func (c *Converter) open(src io.Reader, from Origin, s state, piece bool) *Reade
 	b.work.timings = resized(b.work.timings, len(c.fields))
 	b.all, b.failed = resized(b.all, len(c.fields)), resized(b.failed, len(c.fields))
 	r := &Reader{buffers: b, c: c, origin: from, piece: piece}
-	file := &rows.File{Reader: src, Name: from.Name, Modified: from.Modified, Commands: from.Commands, Context: from.Context}
+	file := &rows.File{Reader: src, Name: from.Name, Modified: cmp.Or(from.Modified, from.Accepted), Commands: from.Commands, Context: from.Context}
 	if c.encoding != encoding.Nop {
 		file.Encoding = c.encoding
 	}

@@ -1,6 +1,7 @@
 package load
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"fmt"
@@ -33,6 +34,14 @@ type early struct {
 // a verdict, it only notes the header and the lines, for those after it.
 func (fd *feed) readPiece(ctx context.Context, f *file, body io.ReadSeeker) error {
 	before := cmp.Or(f.source.reached, f.source.latest(), &progress{})
+	// What lies before this piece came as a whole file, so only its header is wanted.
+	if start, given := f.Properties[message.FileStartProperty].([]byte); given && before.Size == 0 {
+		state, err := fd.converter.PassOver(bytes.NewReader(start), fd.origin(ctx, f), f.about.Offset, nil)
+		if err != nil {
+			return err
+		}
+		before = &progress{Size: f.about.Offset, State: state}
+	}
 	after := *before
 	after.Node = f.ID.Node
 	// An agent finds out that a node is new to it from the answer to a piece, and then starts over.

@@ -44,6 +44,8 @@ var tables = []Station{
 	{Format: "ipma", File: "json/observations.json", Fields: [2]string{"temp", "pressure"}},
 	{Format: "weather-log", File: "jsonl/weather.jsonl", Fields: [2]string{"temp", "wind"}},
 	{Format: "knmi", File: "knmi/uurgeg_260_1991-2000.txt", Fields: [2]string{"temp", "precipitation"}},
+	{Format: "metar", File: "metar/collective2.txt", Fields: [2]string{"temperature", "dew_point"}},
+	{Format: "synop", File: "synop/A_SMRO01YRBK171200_C_EDZW_20230117120502_51362175.txt", Fields: [2]string{"temperature", "station_pressure"}},
 	{Format: "micaps-1", File: "micaps/PLOT_NATIONAL_1H_20230601000000.000", Fields: [2]string{"temperature", "sea_level_pressure"}},
 	{Format: "micaps-3", File: "micaps/TMP_MAX_ALL_20230601000000.000", Fields: [2]string{"value"}},
 	{Format: "ndbc", File: "ndbc/46097h201908qc.txt", Fields: [2]string{"wave_height", "wind_direction"}},
