@@ -23,7 +23,9 @@ const (
 func FillMessage(to *pb.Message, m *message.Message) *pb.Message {
 	if !m.ID.IsZero() {
 		to.Id, to.Sender, to.AcceptedUnixMicros = m.ID.String(), m.Sender, m.Accepted.UnixMicro()
-		to.Destination = m.Destination
+		if to.Destination, to.Node = m.Destination, m.Node; !m.Arrived.IsZero() {
+			to.ArrivedUnixMicros = m.Arrived.UnixMicro()
+		}
 	}
 	to.Header, to.Kind, to.Body = toHeader(m), pb.BodyKind(m.Kind), m.Body
 	if m.Map != nil {
@@ -56,7 +58,9 @@ func ReadMessage(m *message.Message, from *pb.Message) (err error) {
 			return err
 		}
 		m.Sender, m.Accepted = from.GetSender(), time.UnixMicro(from.GetAcceptedUnixMicros()).UTC()
-		m.Destination = from.GetDestination()
+		if m.Destination, m.Node = from.GetDestination(), from.GetNode(); from.GetArrivedUnixMicros() != 0 {
+			m.Arrived = time.UnixMicro(from.GetArrivedUnixMicros()).UTC()
+		}
 	}
 	if header := from.GetHeader(); header != nil {
 		readHeader(m, header)

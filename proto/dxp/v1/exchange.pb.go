@@ -151,11 +151,15 @@ type Message struct {
 	Sender             string `protobuf:"bytes,2,opt,name=sender,proto3" json:"sender,omitempty"`
 	AcceptedUnixMicros int64  `protobuf:"varint,3,opt,name=accepted_unix_micros,json=acceptedUnixMicros,proto3" json:"accepted_unix_micros,omitempty"`
 	// Where it was sent. A Delivery leaves it out if it is Attached.destination.
-	Destination string            `protobuf:"bytes,9,opt,name=destination,proto3" json:"destination,omitempty"`
-	Header      *Header           `protobuf:"bytes,10,opt,name=header,proto3" json:"header,omitempty"`
-	Properties  map[string]*Value `protobuf:"bytes,4,rep,name=properties,proto3" json:"properties,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
-	Kind        BodyKind          `protobuf:"varint,5,opt,name=kind,proto3,enum=dxp.v1.BodyKind" json:"kind,omitempty"`
-	Body        []byte            `protobuf:"bytes,6,opt,name=body,proto3" json:"body,omitempty"`
+	Destination string `protobuf:"bytes,9,opt,name=destination,proto3" json:"destination,omitempty"`
+	// Set if it has come from another node: the one that first accepted it, and when it arrived on
+	// this one. Its ttl_nanos then count from its arrival.
+	Node              string            `protobuf:"bytes,13,opt,name=node,proto3" json:"node,omitempty"`
+	ArrivedUnixMicros int64             `protobuf:"varint,14,opt,name=arrived_unix_micros,json=arrivedUnixMicros,proto3" json:"arrived_unix_micros,omitempty"`
+	Header            *Header           `protobuf:"bytes,10,opt,name=header,proto3" json:"header,omitempty"`
+	Properties        map[string]*Value `protobuf:"bytes,4,rep,name=properties,proto3" json:"properties,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	Kind              BodyKind          `protobuf:"varint,5,opt,name=kind,proto3,enum=dxp.v1.BodyKind" json:"kind,omitempty"`
+	Body              []byte            `protobuf:"bytes,6,opt,name=body,proto3" json:"body,omitempty"`
 	// Set by the node, in place of body, when the body is larger than 256 KiB. Download gives it.
 	Blob *Blob `protobuf:"bytes,7,opt,name=blob,proto3" json:"blob,omitempty"`
 	File *File `protobuf:"bytes,8,opt,name=file,proto3" json:"file,omitempty"`
@@ -222,6 +226,20 @@ func (x *Message) GetDestination() string {
 		return x.Destination
 	}
 	return ""
+}
+
+func (x *Message) GetNode() string {
+	if x != nil {
+		return x.Node
+	}
+	return ""
+}
+
+func (x *Message) GetArrivedUnixMicros() int64 {
+	if x != nil {
+		return x.ArrivedUnixMicros
+	}
+	return 0
 }
 
 func (x *Message) GetHeader() *Header {
@@ -2657,12 +2675,14 @@ var File_dxp_v1_exchange_proto protoreflect.FileDescriptor
 
 const file_dxp_v1_exchange_proto_rawDesc = "" +
 	"\n" +
-	"\x15dxp/v1/exchange.proto\x12\x06dxp.v1\"\x89\x04\n" +
+	"\x15dxp/v1/exchange.proto\x12\x06dxp.v1\"\xcd\x04\n" +
 	"\aMessage\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x16\n" +
 	"\x06sender\x18\x02 \x01(\tR\x06sender\x120\n" +
 	"\x14accepted_unix_micros\x18\x03 \x01(\x03R\x12acceptedUnixMicros\x12 \n" +
-	"\vdestination\x18\t \x01(\tR\vdestination\x12&\n" +
+	"\vdestination\x18\t \x01(\tR\vdestination\x12\x12\n" +
+	"\x04node\x18\r \x01(\tR\x04node\x12.\n" +
+	"\x13arrived_unix_micros\x18\x0e \x01(\x03R\x11arrivedUnixMicros\x12&\n" +
 	"\x06header\x18\n" +
 	" \x01(\v2\x0e.dxp.v1.HeaderR\x06header\x12?\n" +
 	"\n" +
