@@ -88,6 +88,7 @@ func reference[T any](c checker, at path, kind, name string, entries map[string]
 
 func (c checker) app(at path, app App) {
 	c.files(at.to("files"), app)
+	c.watches(at, app.Watch)
 	if strings.EqualFold(at[1], Admin) {
 		c.at(at, "the name %s belongs to the built-in administrator: choose another", Admin)
 	}

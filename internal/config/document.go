@@ -46,6 +46,8 @@ type App struct {
 	Gateways []string `yaml:"gateways"`
 	// PublicKeys check its signatures, and are what others encrypt to.
 	PublicKeys []string `yaml:"public_keys"`
+	// Watch is what its managed agents ship.
+	Watch map[string]Watch `yaml:"watch"`
 }
 
 // MayCreate reports whether the app is listed to create d.

@@ -206,6 +206,10 @@ func (c checker) sending(at path, to, app string, p Pickup) {
 		c.destination(at.to("to"), to, c.doc.Queues)
 		c.standIn(at, app, "send", to, App.MaySend)
 	}
+	c.pickup(at, p)
+}
+
+func (c checker) pickup(at path, p Pickup) {
 	if p.Delete && p.MoveTo != "" {
 		c.at(at.to("move_to"), "a file that was sent is deleted or moved, not both")
 	}

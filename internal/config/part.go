@@ -88,7 +88,10 @@ func (d *Document) workOn(chosen func(node string) bool) *Document {
 
 	databases, formats := map[string]bool{}, map[string]bool{}
 	for _, l := range work.Loads {
-		databases[l.Database], formats[l.Format] = true, true
+		databases[l.Database] = true
+		for name := l.Format; name != "" && !formats[name]; name = d.Formats[name].Extends {
+			formats[name] = true
+		}
 	}
 	for _, p := range work.Polls {
 		databases[p.Database] = true

@@ -1,0 +1,18 @@
+package exchange
+
+import "dxp/internal/config"
+
+// Watches returns the folders that the account's managed agents are to ship, and a channel that is
+// closed when the configuration changes. It fails once the session's key is no longer valid.
+func (s *Session) Watches() (map[string]config.Watch, <-chan struct{}, error) {
+	a := s.x.access.Load()
+	return a.state.Document().Apps[s.name].Watch, a.changed, s.checkKey(a)
+}
+
+// RequireHubAdmin refuses anyone but the hub's administrator. A gateway gets the thing named from there.
+func (s *Session) RequireHubAdmin(what string) error {
+	if err := s.RequireAdmin(); err != nil {
+		return err
+	}
+	return s.x.requireHub(what)
+}
