@@ -40,6 +40,7 @@ func (d *Document) check(found *problems) {
 	c.homes()
 	c.seals()
 	checkSection(c, "backups", d.Backups, c.backup)
+	checkSection(c, "directories", d.Directories, c.directory)
 	c.noLoadTwice()
 }
 

@@ -33,6 +33,7 @@ type Document struct {
 	Backups       map[string]Backup         `yaml:"backups"`
 
 	Correspondents map[string]Correspondent `yaml:"correspondents"`
+	Directories    map[string]Directory     `yaml:"directories"`
 }
 
 // App is an account. Its lists hold destinations, in which * matches any run of characters.

@@ -96,6 +96,7 @@ func (s State) Apply(src Source, prune bool) (State, []Change, error) {
 	doc.resolveBridges(file, s.Document(), found)
 	doc.resolveAdapters(file, found)
 	doc.resolveTransfers(file, s.Document(), found)
+	file.resolveDirectories(found)
 	doc.check(found)
 	if err := found.err(); err != nil {
 		return s, nil, err

@@ -22,6 +22,7 @@ const maxKeys = 1000
 type access struct {
 	state   config.State
 	keys    map[string]auth.Keyring // by account
+	users   map[string]User
 	types   map[string]*requestType
 	net     *network
 	local   *config.Document // with only this node's workers
@@ -68,6 +69,7 @@ func (x *Exchange) install(state config.State, at place, changed chan struct{}) 
 	for name := range doc.Gateways {
 		a.keys[name] = x.broker.Setting(settingKeys + name)
 	}
+	x.installUsers(a)
 	if x.access.Store(a); before != nil && before.changed != changed {
 		close(before.changed)
 	}
@@ -121,7 +123,7 @@ func (x *Exchange) apply(source config.Source, options ApplyOptions) ([]config.C
 	if err := x.checkNothingDropped(old.Document(), state.Document()); err != nil {
 		return nil, err
 	}
-	if err := cmp.Or(x.checkNoLinkDropped(state.Document()), x.checkFolders(state.Document().RunBy(config.Hub))); err != nil {
+	if err := cmp.Or(x.checkNoLinkDropped(state.Document()), x.checkNoUserNamed(state.Document()), x.checkFolders(state.Document().RunBy(config.Hub))); err != nil {
 		return nil, err
 	}
 	if x.Member != nil {

@@ -63,6 +63,7 @@ type Exchange struct {
 	incarnation message.Incarnation
 	earlier     []era
 	authority   *auth.Authority
+	audit       auditor
 
 	access    atomic.Pointer[access]
 	adminMu   sync.Mutex // one administrative change at a time
@@ -180,6 +181,7 @@ func OpenContext(ctx context.Context, options Options) (*Exchange, error) {
 	}
 	x.keeping.Go(func() { x.keep(ctx) })
 	x.keeping.Go(func() { x.notify(ctx) })
+	x.keeping.Go(func() { x.keepAudit(ctx) })
 	x.keeping.Go(func() { x.tend(ctx) })
 	if x.Trace {
 		x.keeping.Go(func() { x.keepTrace(ctx) })
@@ -213,6 +215,9 @@ func (x *Exchange) activate(life context.Context) (err error) {
 		return err
 	}
 	if err := x.loadAccess(); err != nil {
+		return err
+	}
+	if err := x.openAudit(); err != nil {
 		return err
 	}
 	if err := x.loadSubscriptions(); err != nil {

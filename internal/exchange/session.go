@@ -19,7 +19,10 @@ type Session struct {
 	rights *config.App
 	came   *came // set for the sender of messages that another node has passed on
 
+	live func() error // set for a user who has signed in without a key
+
 	connection, clientID string
+	door, address        string // for the audit log
 }
 
 var errUnauthenticated = fault.New(fault.Unauthenticated, "the node does not know this name and secret: make a new profile on the hub with 'dxp key NAME'; a gateway admits only the apps that list it")
@@ -65,16 +68,11 @@ func (s *Session) checkKey(a *access) error {
 	if s.key != nil && s.x.Gateway != "" && s.name != config.Admin && a.net.below[s.name] != s.name && !a.state.Document().Apps[s.name].AdmittedAt(s.x.Gateway) {
 		return errUnauthenticated
 	}
-	return nil
+	return s.checkUser(a)
 }
 
-// RequireAdmin refuses anyone but the administrator.
-func (s *Session) RequireAdmin() error {
-	if err := s.checkKey(s.x.access.Load()); err != nil || s.name == config.Admin {
-		return err
-	}
-	return fault.New(fault.Forbidden, "%s may not administer the node: use the profile admin.json in its data folder", s.name)
-}
+// RequireAdmin is Require(Administer).
+func (s *Session) RequireAdmin() error { return s.Require(Administer) }
 
 // OnConnection returns the session as it is on one client's connection. That matters to no-local
 // subscriptions and to temporary destinations. The id is one that nobody else could guess.

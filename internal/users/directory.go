@@ -1,0 +1,62 @@
+package users
+
+import (
+	"crypto/tls"
+	"crypto/x509"
+	"fmt"
+	"maps"
+	"os"
+	"slices"
+	"time"
+
+	"dxp/fault"
+	"dxp/internal/config"
+	"dxp/internal/exchange"
+)
+
+// directoryTime bounds a conversation with a directory.
+const directoryTime = 10 * time.Second
+
+// ErrNoRole is for a person whom a directory knows, in none of the groups that have a role.
+var ErrNoRole = fault.New(fault.Forbidden, "none of your groups has a role here: ask an administrator")
+
+// person is who a directory says that somebody is.
+type person struct {
+	name, subject string
+	isMember      func(group string) bool
+}
+
+func (s *Service) directories(wanted func(config.Directory) bool) (names []string, all map[string]config.Directory) {
+	doc, _ := s.x.Config()
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(doc.Directories)), func(name string) bool { return !wanted(doc.Directories[name]) }), doc.Directories
+}
+
+func (s *Service) admit(name string, d config.Directory, p person) (exchange.User, error) {
+	role, bodies := d.Grants(p.isMember)
+	if role == "" {
+		s.x.Log.Info("a person in no listed group tried to sign in", "directory", name, "name", p.name)
+		return exchange.User{}, ErrNoRole
+	}
+	return s.x.AdmitUser(exchange.User{Name: p.name, Role: role, Bodies: bodies, Directory: name, Subject: p.subject})
+}
+
+// unreachable tells the node's log why, and a stranger only that.
+func (s *Service) unreachable(name, secret string, why error) error {
+	s.x.Log.Warn("cannot ask a directory", "directory", name, "error", config.Screen(secret)(why.Error()))
+	return fault.New(fault.Unavailable, "the directory %s cannot be asked now: try again, or have an administrator look at the node's log", name)
+}
+
+func trusting(d config.Directory) (*tls.Config, error) {
+	settings := &tls.Config{MinVersion: tls.VersionTLS12}
+	if d.CA == "" {
+		return settings, nil
+	}
+	pem, err := os.ReadFile(d.CA)
+	if err != nil {
+		return nil, err
+	}
+	if settings.RootCAs = x509.NewCertPool(); !settings.RootCAs.AppendCertsFromPEM(pem) {
+		return nil, fmt.Errorf("%s holds no certificate in PEM form", d.CA)
+	}
+	return settings, nil
+}
