@@ -157,14 +157,3 @@ func (x *Exchange) Put(values map[string][]byte) error {
 	x.unlock()
 	return x.await(context.Background(), written)
 }
-
-// StoredUnder returns the stored values whose names start with prefix, by the rest of the name.
-func (x *Exchange) StoredUnder(prefix string) map[string][]byte {
-	values := map[string][]byte{}
-	x.lock()
-	defer x.unlock()
-	for name, value := range x.broker.Settings(settingValue + prefix) {
-		values[name] = value
-	}
-	return values
-}
