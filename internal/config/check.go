@@ -42,6 +42,7 @@ func (d *Document) check(found *problems) {
 	checkSection(c, "backups", d.Backups, c.backup)
 	checkSection(c, "directories", d.Directories, c.directory)
 	c.noLoadTwice()
+	c.monitoring()
 }
 
 func checkSection[T any](c checker, section string, entries map[string]T, check func(path, T)) {

@@ -31,6 +31,9 @@ type Document struct {
 	Publications  map[string]Publication    `yaml:"publications"`
 	Collections   map[string]Collection     `yaml:"collections"`
 	Backups       map[string]Backup         `yaml:"backups"`
+	Expectations  map[string]Expectation    `yaml:"expectations"`
+	// Trace is the one section whose entries are plain settings.
+	Trace Trace `yaml:"trace"`
 
 	Correspondents map[string]Correspondent `yaml:"correspondents"`
 	Directories    map[string]Directory     `yaml:"directories"`

@@ -19,7 +19,12 @@ const (
 	hasFile
 	hasAbout
 	hasRows
+	hasTimes
+	isDated
 )
+
+// maxCount is more than any run of messages, and bounds the work that an event can cause.
+const maxCount = 1 << 26
 
 // Encoder appends events to a chunk. The zero value starts a new one.
 type Encoder struct {
@@ -43,7 +48,8 @@ func (c *Encoder) Append(chunk []byte, e *Event) []byte {
 	}
 	flags := flag(e.Queue != c.queue, hasQueue) | flag(e.App != c.app, hasApp) | flag(e.Count != 1, hasCount) | flag(e.Size != 0, hasSize) |
 		flag(e.Detail != "", hasDetail) | flag(!e.Origin.IsZero(), hasOrigin) | flag(e.Destination != "", hasDestination) |
-		flag(e.Name != "", hasFile) | flag(e.About != 0, hasAbout) | flag(e.Kind == Loaded, hasRows)
+		flag(e.Name != "", hasFile) | flag(e.About != 0, hasAbout) | flag(e.Kind == Loaded, hasRows) |
+		flag(len(e.Times) > 0, hasTimes) | flag(e.Dated, isDated)
 	b := codec.AppendUint(append(chunk, byte(e.Kind)), flags)
 	b = codec.AppendInt(codec.AppendInt(b, int64(e.At-c.at)), int64(e.Seq-c.seq))
 	*c = Encoder{begun: true, at: e.At, seq: e.Seq, queue: e.Queue, app: e.App}
@@ -73,6 +79,10 @@ func (c *Encoder) Append(chunk []byte, e *Event) []byte {
 	number(hasAbout, int64(e.About-e.Seq))
 	for _, n := range []int64{e.Rows, e.Rejects, int64(e.From), int64(e.Until)} {
 		number(hasRows, n)
+	}
+	number(hasTimes, int64(len(e.Times)))
+	for _, s := range e.Times {
+		b = codec.AppendInt(codec.AppendInt(codec.AppendInt(b, int64(s.First-e.From)), int64(s.Step)), int64(s.Count))
 	}
 	return b
 }
@@ -111,8 +121,9 @@ func Decode(chunk []byte, visit func(*Event) bool) error {
 			e.Destination, e.Name, e.Modified = text(hasDestination, ""), text(hasFile, ""), Micros(number(hasFile, int64(e.At)))
 			e.About = uint64(number(hasAbout, int64(e.Seq)))
 			e.Rows, e.Rejects, e.From, e.Until = number(hasRows, 0), number(hasRows, 0), Micros(number(hasRows, 0)), Micros(number(hasRows, 0))
+			e.Times, e.Dated = readStrides(&r, number(hasTimes, 0), e.From), flags&isDated != 0
 		}
-		if kind >= kinds || e.Count < 1 {
+		if kind >= kinds || e.Count < 1 || e.Count > maxCount {
 			r.Fail()
 		}
 		if r.Err() != nil || !visit(&e) {
@@ -120,4 +131,14 @@ func Decode(chunk []byte, visit func(*Event) bool) error {
 		}
 	}
 	return r.Err()
+}
+
+func readStrides(r *codec.Reader, count int64, from Micros) (strides []Stride) {
+	for ; count > 0 && r.Err() == nil; count-- {
+		s := Stride{First: from + Micros(r.Int()), Step: Micros(r.Int()), Count: int(r.Int())}
+		if strides = append(strides, s); len(strides) > maxStrides || s.Step < 0 || s.Count < 1 || s.Count > maxTimes {
+			r.Fail()
+		}
+	}
+	return strides
 }

@@ -50,6 +50,9 @@ type Event struct {
 	// These are for Loaded. From and Until are the earliest and the latest time in the rows, or 0.
 	Rows, Rejects int64
 	From, Until   Micros
+	// Times are all the times in the rows, in order, if there are several and they follow some pattern.
+	Times []Stride
+	Dated bool // the rows have only dates, each given as its midnight in UTC
 }
 
 // Micros is microseconds since 1970.

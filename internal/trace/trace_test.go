@@ -11,7 +11,7 @@ import (
 var samples = []Event{
 	{Kind: Accepted, At: 100, Queue: "q", Seq: 100, Count: 3, App: "erp", Size: 30},
 	{Kind: Accepted, At: 90, Queue: "q", Seq: 103, Count: 1, App: "erp", Origin: message.ID{Node: 1 << 63, Seq: 7}, Destination: "topic/t", Name: "a\xff.csv", Modified: 5, About: 100},
-	{Kind: Loaded, At: 200, Queue: "other", Seq: 103, Count: 1, Detail: "table", Rows: 10, Rejects: 1, From: -5, Until: 6},
+	{Kind: Loaded, At: 200, Queue: "other", Seq: 103, Count: 1, Detail: "table", Rows: 10, Rejects: 1, From: -5, Until: 6, Times: []Stride{{-5, 11, 2}}, Dated: true},
 }
 
 func decoded(t testing.TB, chunks ...[]byte) (events []Event) {
@@ -62,4 +62,21 @@ func FuzzDecode(f *testing.F) {
 			return true
 		})
 	})
+}
+
+func TestTimesKeepTheirGapsUntilThereAreTooMany(t *testing.T) {
+	var times Times
+	for _, at := range []Micros{30, 10, 20, 20, 90, 10, 40} {
+		times.Add(at)
+	}
+	var few, many Event
+	if times.Describe(&few); !reflect.DeepEqual(few, Event{From: 10, Until: 90, Times: []Stride{{10, 10, 4}, {90, 0, 1}}}) {
+		t.Errorf("got %+v", few)
+	}
+	for at := range Micros(2 * maxTimes) {
+		times.Add(at + 5)
+	}
+	if times.Describe(&many); !reflect.DeepEqual(many, Event{From: 5, Until: 2*maxTimes + 4}) {
+		t.Errorf("got %+v", many)
+	}
 }
