@@ -24,6 +24,7 @@ func newRoot() *cobra.Command {
 		command.NewAgent(&sharedConnection{}),
 		command.NewSeal(&sharedConnection{}),
 		command.NewService(root.Use, newRoot),
+		newAgentsCommand(), newResendCommand(),
 		newApplyCommand(),
 		newBackupCommand(),
 		newBenchCommand(),

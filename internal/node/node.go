@@ -32,6 +32,7 @@ import (
 	"dxp/internal/link"
 	"dxp/internal/load"
 	"dxp/internal/overview"
+	"dxp/internal/presence"
 	"dxp/internal/publish"
 	"dxp/internal/recent"
 )
@@ -83,6 +84,7 @@ type Node struct {
 	Backups   *backup.Scheduler
 	Files     *filetree.Tree
 	Links     *link.Manager
+	Agents    *presence.Registry
 
 	log    *slog.Logger
 	recent *recent.Log
@@ -155,6 +157,8 @@ func (n *Node) start(options Options) error {
 	}
 	n.startLinks(options)
 	n.onStop(n.Links.Stop)
+	n.Agents = presence.Start(x, n.Links, n.log)
+	n.onStop(n.Agents.Stop)
 	routes := n.routes()
 	for name, port := range ports {
 		if err := n.serveProtocol(name, port, options, routes); err != nil {
@@ -167,7 +171,7 @@ func (n *Node) start(options Options) error {
 	publications, collections := publish.Start(x, n.log), collect.Start(x, n.log)
 
 	parts := overview.Parts{Exchange: x, Files: n.Files, Archive: kept, Backups: n.Backups, Loads: loads, Bridges: n.Bridges, Adapters: n.Adapters}
-	parts.Publications, parts.Collections = publications, collections
+	parts.Publications, parts.Collections, parts.Agents = publications, collections, n.Agents
 	rpcServer := rpc.NewServer(x, x.Login, &rpc.Admin{Parts: parts, Links: n.Links, Recent: n.recent, Backup: n.Backup, Kept: kept, Reach: n.reach(reach)})
 	restServer := &rest.Server{Parts: parts, Kept: kept, Reach: n.reach(reach)}
 	restServer.Mount(routes)

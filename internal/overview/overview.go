@@ -10,6 +10,7 @@ import (
 	"dxp/internal/exchange"
 	"dxp/internal/filetree"
 	"dxp/internal/load"
+	"dxp/internal/presence"
 	"dxp/internal/publish"
 	"dxp/internal/supervise"
 )
@@ -25,6 +26,7 @@ type Parts struct {
 	Collections  *collect.Manager
 	Archive      *archive.Store
 	Backups      *backup.Scheduler
+	Agents       *presence.Registry
 }
 
 // Report is the state of a node at one moment.

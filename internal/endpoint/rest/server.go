@@ -57,7 +57,7 @@ const (
 )
 
 func routes() []route {
-	return slices.Concat(sendRoutes(), tusRoutes(), requestRoutes(), receiveRoutes(), eventRoutes(), adminRoutes(), keptRoutes())
+	return slices.Concat(sendRoutes(), tusRoutes(), requestRoutes(), receiveRoutes(), eventRoutes(), adminRoutes(), keptRoutes(), agentRoutes())
 }
 
 // Mount serves /v1/ and /openapi.json on mux.

@@ -63,6 +63,7 @@ func NewServer(x *exchange.Exchange, login Login, admin *Admin) *grpc.Server {
 		pb.RegisterPublicationsServer(server, &publications{manager: admin.Publications})
 		pb.RegisterBackupsServer(server, &backups{source: admin.Backup})
 		pb.RegisterNetworkServer(server, newNetwork(admin))
+		pb.RegisterAgentsServer(server, &agents{registry: admin.Agents})
 		pb.RegisterLinkServer(server, &linkService{links: admin.Links})
 	}
 	reflection.Register(server)
