@@ -52,7 +52,7 @@ func (s *Source) Schedule() *Scheduler {
 	entries := func(doc *config.Document) map[string]config.Backup { return doc.Backups }
 	return &Scheduler{supervise.Start(s.Exchange, entries, func(name string, settings config.Backup) (*job, func()) {
 		j := &job{
-			Backup: settings, source: s, prefix: url.QueryEscape(name) + "-", log: s.Log.With("backup", name),
+			Backup: settings, name: name, source: s, prefix: url.QueryEscape(name) + "-", log: s.Log.With("backup", name),
 			status: Status{Name: name, Path: settings.Path},
 		}
 		ctx, cancel := context.WithCancel(context.Background())
@@ -78,6 +78,8 @@ func (s *Scheduler) Status() (all []Status) {
 
 type job struct {
 	config.Backup
+	name   string
+	taking sync.Mutex // one at a time, as each removes the drafts that it finds
 	source *Source
 	prefix string
 	log    *slog.Logger
@@ -164,6 +166,8 @@ func (j *job) list() (taken []time.Time, drafts []string, err error) {
 
 // take writes a backup, and only then removes the oldest.
 func (j *job) take(ctx context.Context) error {
+	j.taking.Lock()
+	defer j.taking.Unlock()
 	if err := j.source.Exchange.CheckOutside(j.Path); err != nil {
 		return err
 	}

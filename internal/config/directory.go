@@ -70,7 +70,7 @@ func (src Source) placeDirectories(doc *Document, found *problems) {
 }
 
 // resolveDirectories makes sure that the node can fill in the secrets of the file's directories.
-func (d *Document) resolveDirectories(found *problems) {
+func (d *Document) resolveDirectories(file *Document, found *problems) {
 	for name, directory := range sorted(d.Directories) {
 		var secrets string
 		if directory.OIDC != nil {
@@ -79,7 +79,8 @@ func (d *Document) resolveDirectories(found *problems) {
 		if directory.LDAP != nil {
 			secrets += directory.LDAP.BindPassword
 		}
-		if _, err := Expand(secrets); err != nil {
+		_, inFile := file.Directories[name]
+		if _, err := Expand(secrets); err != nil && inFile {
 			found.at(path{"directories", name}, "%v", err)
 		}
 	}

@@ -18,6 +18,17 @@ const exportWidth = 100
 // Export returns YAML that Apply takes back with no changes. Variables stay as they were written,
 // and a password that was written out is hidden.
 func (d *Document) Export() ([]byte, error) {
+	var out bytes.Buffer
+	for _, section := range d.safeTree().Children {
+		if len(section.Children) > 0 {
+			writeBlock(&out, section, "")
+		}
+	}
+	return out.Bytes(), nil
+}
+
+// safeTree is tree with the passwords hidden.
+func (d *Document) safeTree() *value {
 	safe := *d
 	safe.Databases = make(map[string]string, len(d.Databases))
 	for name, written := range d.Databases {
@@ -25,13 +36,7 @@ func (d *Document) Export() ([]byte, error) {
 	}
 	safe.Bridges = withPasswordsHidden(d.Bridges)
 	safe.hideTransferPasswords()
-	var out bytes.Buffer
-	for _, section := range safe.tree().Children {
-		if len(section.Children) > 0 {
-			writeBlock(&out, section, "")
-		}
-	}
-	return out.Bytes(), nil
+	return safe.tree()
 }
 
 // tree returns the document in its standard form: every section, entries sorted by name, and only

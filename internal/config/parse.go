@@ -32,6 +32,11 @@ func (src Source) decode(found *problems) *Document {
 	if found.root = readYAML(src.Text, found); found.root == nil {
 		return nil
 	}
+	return src.place(found)
+}
+
+// place is decode for what has been read into found.root.
+func (src Source) place(found *problems) *Document {
 	doc := decodeDocument(found.root, found)
 	src.placeTransfers(doc, found)
 	for name, written := range sorted(doc.Databases) {

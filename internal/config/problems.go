@@ -134,10 +134,12 @@ func (ps *problems) err() error {
 	}
 	for _, p := range ps.list {
 		place := ps.file
-		if p.line > 0 {
+		if p.line > 0 && place == "" { // an editor's text
+			place = "line " + strconv.Itoa(p.line)
+		} else if p.line > 0 {
 			place += ":" + strconv.Itoa(p.line)
 		}
-		lines = append(lines, strings.Map(printable, place+": "+withoutPasswords(p.text)))
+		lines = append(lines, strings.Map(printable, strings.TrimPrefix(place+": ", ": ")+withoutPasswords(p.text)))
 	}
 	if ps.omitted > 0 {
 		lines = append(lines, fmt.Sprintf("and %d more", ps.omitted))

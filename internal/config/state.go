@@ -91,20 +91,26 @@ func (s State) Apply(src Source, prune bool) (State, []Change, error) {
 	if !prune {
 		merged = mergeFile(live, s.applied[src.Path], written)
 	}
-	doc := decodeDocument(merged, found)
-	doc.resolveDatabases(file, s.Document(), found)
-	doc.resolveBridges(file, s.Document(), found)
-	doc.resolveAdapters(file, found)
-	doc.resolveTransfers(file, s.Document(), found)
-	file.resolveDirectories(found)
-	doc.check(found)
-	if err := found.err(); err != nil {
+	doc, err := s.resolve(merged, file, found)
+	if err != nil {
 		return s, nil, err
 	}
 	applied := map[string]*value{}
 	maps.Copy(applied, s.applied)
 	applied[src.Path] = written
 	return State{doc: doc, applied: applied}, changes(live, doc.tree()), nil
+}
+
+// resolve returns the checked document of merged, in which file is what has just been written.
+func (s State) resolve(merged *value, file *Document, found *problems) (*Document, error) {
+	doc := decodeDocument(merged, found)
+	doc.resolveDatabases(file, s.Document(), found)
+	doc.resolveBridges(file, s.Document(), found)
+	doc.resolveAdapters(file, found)
+	doc.resolveTransfers(file, s.Document(), found)
+	doc.resolveDirectories(file, found)
+	doc.check(found)
+	return doc, found.err()
 }
 
 // resolveDatabases puts back the passwords that an export hid, and makes sure that the node can

@@ -21,6 +21,7 @@ const maxKeys = 1000
 // access is the configuration and the keys at one time. It never changes.
 type access struct {
 	state   config.State
+	version int
 	keys    map[string]auth.Keyring // by account
 	users   map[string]User
 	types   map[string]*requestType
@@ -70,6 +71,7 @@ func (x *Exchange) install(state config.State, at place, changed chan struct{}) 
 		a.keys[name] = x.broker.Setting(settingKeys + name)
 	}
 	x.installUsers(a)
+	a.version = x.liveVersion()
 	if x.access.Store(a); before != nil && before.changed != changed {
 		close(before.changed)
 	}
@@ -87,7 +89,7 @@ func (x *Exchange) install(state config.State, at place, changed chan struct{}) 
 		if c.forwards {
 			continue
 		}
-		if err := cmp.Or(c.session.check(c.from, mayReceive), a.net.checkHere(c.from)); err != nil {
+		if err := cmp.Or(c.session.check(c.from, toRead(c.browses)), a.net.checkHere(c.from)); err != nil {
 			c.end(err, false)
 		}
 	}
@@ -101,22 +103,13 @@ type ApplyOptions struct {
 
 // Apply merges a configuration file into the live configuration, all of it or none.
 func (s *Session) Apply(_ context.Context, source config.Source, options ApplyOptions) ([]config.Change, error) {
-	if err := cmp.Or(s.RequireAdmin(), s.x.requireHub("configuration")); err != nil {
-		return nil, err
-	}
-	s.x.adminMu.Lock()
-	defer s.x.adminMu.Unlock()
-	changes, err := s.x.apply(source, options)
-	if len(changes) > 0 && !options.DryRun {
-		s.x.Log.Info("configuration applied", "file", source.Path, "changes", len(changes))
-	}
-	return changes, err
+	return s.reconfigure(Version{How: "apply", Source: source.Path}, options.DryRun, applying(source, options.Prune))
 }
 
 // apply is called with x.adminMu held.
-func (x *Exchange) apply(source config.Source, options ApplyOptions) ([]config.Change, error) {
+func (x *Exchange) apply(v Version, dryRun bool, next revision) ([]config.Change, error) {
 	old := x.access.Load().state
-	state, changes, err := old.Apply(source, options.Prune)
+	state, changes, err := next(old)
 	if err != nil {
 		return nil, err
 	}
@@ -138,8 +131,12 @@ func (x *Exchange) apply(source config.Source, options ApplyOptions) ([]config.C
 	if len(stored) > journal.MaxAppend {
 		return nil, fault.New(fault.TooLarge, "the configuration and its applied files are past the limit of %d MiB: apply one file with --prune", journal.MaxAppend>>20)
 	}
-	if options.DryRun || slices.Equal(stored, x.setting(settingConfig)) {
+	if dryRun || slices.Equal(stored, x.setting(settingConfig)) {
 		return changes, nil
+	}
+	addVersion, err := x.remember(v, state.Document(), changes)
+	if err != nil {
+		return nil, err
 	}
 	// Once it is on its way to the disk it must be installed, whether or not the caller waits.
 	at := x.access.Load().net.placeAfter(state)
@@ -165,6 +162,7 @@ func (x *Exchange) apply(source config.Source, options ApplyOptions) ([]config.C
 			}
 		}
 		x.broker.Set(settingConfig, stored)
+		addVersion()
 	})
 	if err != nil {
 		return nil, err
@@ -197,7 +195,7 @@ func (x *Exchange) checkFolders(doc *config.Document) error {
 
 // Export returns the live configuration as YAML, without secrets.
 func (s *Session) Export() ([]byte, error) {
-	if err := s.RequireAdmin(); err != nil {
+	if err := s.Require(View); err != nil {
 		return nil, err
 	}
 	return s.x.access.Load().state.Document().Export()

@@ -301,7 +301,7 @@ func (s *Session) checkAddressed(m *message.Message) error {
 		return fault.New(fault.Invalid, "it is addressed as a reply or a notice, and is neither")
 	case !s.came.trusted && s.name != NodeName && !s.may(a, mayReceive, requestType):
 		return s.forbidden(mayReceive, requestType)
-	case a.net.wayTo(to.node) == "" && !isApp && to.app != config.Admin && to.app != a.net.self:
+	case a.net.wayTo(to.node) == "" && !isApp && a.users[to.app].Role == "" && to.app != a.net.self:
 		return fault.New(fault.NotFound, "there is no app %.200q to give it to", to.app)
 	}
 	return nil

@@ -9,11 +9,15 @@ import (
 	"os"
 	"path/filepath"
 
+	"dxp/fault"
 	"dxp/internal/disk"
 )
 
 // auditName is the folder of the audit log's sealed parts, and their kind in a cluster.
 const auditName = "audit"
+
+// partAudit and its name is a sealed part in a backup.
+const partAudit = "audit/"
 
 // auditFiles keeps the sealed parts in the data folder. A cluster has them too, so a member that
 // has taken over finds those which another has sealed.
@@ -67,4 +71,30 @@ func (f auditFiles) share(ctx context.Context) error {
 		}
 	}
 	return err
+}
+
+// backUp comes after the snapshot, so it has every part that this names.
+func (f auditFiles) backUp(ctx context.Context, add func(string, io.Reader) error) error {
+	for _, name := range f.x.audit.Sealed() {
+		content, err := f.Read(ctx, name)
+		if errors.Is(err, fs.ErrNotExist) || fault.CodeOf(err) == fault.Damaged {
+			f.x.Log.Error("a missing or damaged part of the audit log is left out of a backup", "file", name)
+			continue
+		} else if err == nil {
+			err = add(partAudit+name, bytes.NewReader(content))
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (r *Restorer) addAudit(name string, content []byte) error {
+	if !filepath.IsLocal(name) || filepath.Base(name) != name {
+		return unsound("a part of its audit log has a path")
+	} else if r.blobs == nil {
+		return nil
+	}
+	return writeAuditFile(r.options.Dir, name, r.options.Vault.Seal(content))
 }

@@ -66,6 +66,9 @@ func (x *Exchange) Backup(ctx context.Context, add func(name string, content io.
 	if err == nil {
 		err = x.backUpBodies(ctx, s, h, add)
 	}
+	if err == nil {
+		err = auditFiles{x}.backUp(ctx, add)
+	}
 	return cmp.Or(context.Cause(ctx), err)
 }
 

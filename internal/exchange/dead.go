@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -35,10 +36,10 @@ type DeadFilter struct {
 // chooseDead returns the sequences of the chosen dead letters by queue, oldest first. It fails
 // if an id names none.
 func (s *Session) chooseDead(filter DeadFilter) (map[string][]uint64, error) {
-	err := s.RequireAdmin()
+	err := s.Require(View)
 	wantedType, byType := strings.CutPrefix(filter.Queue, "type/")
 	if err == nil && filter.Queue != "" && !byType {
-		filter.Queue, err = s.queueNamed(filter.Queue)
+		filter.Queue, err = s.queueNamed(filter.Queue, mayList)
 	}
 	if err != nil {
 		return nil, err
@@ -137,7 +138,7 @@ func (s *Session) DeadLetters(ctx context.Context, filter DeadFilter) (letters [
 // no subscriber or receiver goes to those that there are now, and stays if there are none.
 func (s *Session) RetryDead(filter DeadFilter) (int, error) {
 	x := s.x
-	return s.changeDead(filter, func(queue string, seqs []uint64) (count int, err error) {
+	return s.changeDead("dead.retry", filter, func(queue string, seqs []uint64) (count int, err error) {
 		var owed broker.Time
 		if strings.HasPrefix(queue, prefixType) {
 			owed = micros(openFor)
@@ -170,12 +171,16 @@ func (s *Session) RetryDead(filter DeadFilter) (int, error) {
 
 // DropDead removes dead letters for good, and says how many.
 func (s *Session) DropDead(filter DeadFilter) (int, error) {
-	return s.changeDead(filter, func(queue string, seqs []uint64) (int, error) {
+	return s.changeDead("dead.drop", filter, func(queue string, seqs []uint64) (int, error) {
 		return len(seqs), s.x.commit(context.Background(), func() { s.x.broker.Drop(queue, seqs) })
 	})
 }
 
-func (s *Session) changeDead(filter DeadFilter, change func(queue string, seqs []uint64) (int, error)) (count int, err error) {
+func (s *Session) changeDead(action string, filter DeadFilter, change func(queue string, seqs []uint64) (int, error)) (count int, err error) {
+	defer s.Record(&err, action, filter.Queue, "messages", &count, "ids", strings.Trim(fmt.Sprint(filter.IDs), "[]"))
+	if err := s.Require(Operate); err != nil {
+		return 0, err
+	}
 	s.x.adminMu.Lock()
 	defer s.x.adminMu.Unlock()
 	chosen, err := s.chooseDead(filter)

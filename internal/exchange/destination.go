@@ -30,16 +30,26 @@ const (
 
 func isOwnQueue(name string) bool { return strings.Contains(name, ":") }
 
-// right is one of an app's lists.
+// right is one of an app's lists, and what a user needs in its place.
 type right struct {
 	list, verb string
 	allows     func(config.App, message.Destination) bool
+	needs      Right
 }
 
 var (
-	maySend    = right{"send", "send to", config.App.MaySend}
-	mayReceive = right{"receive", "receive from", config.App.MayReceive}
+	maySend    = right{"send", "send to", config.App.MaySend, Operate}
+	mayReceive = right{"receive", "receive from", config.App.MayReceive, Operate | ReadBodies}
+	mayBrowse  = right{"receive", "receive from", config.App.MayReceive, ReadBodies}
+	mayList    = right{"receive", "receive from", config.App.MayReceive, View}
 )
+
+func toRead(browses bool) right {
+	if browses {
+		return mayBrowse
+	}
+	return mayReceive
+}
 
 func (s *Session) rightsIn(a *access) config.App {
 	if s.rights != nil {
@@ -49,14 +59,14 @@ func (s *Session) rightsIn(a *access) config.App {
 }
 
 func (s *Session) may(a *access, r right, d message.Destination) bool {
-	return s.name == config.Admin || r.allows(s.rightsIn(a), d)
+	return s.has(a, r.needs) || r.allows(s.rightsIn(a), d)
 }
 
 // check says why the account may not use a declared destination, or a pattern of topics, so.
 // Temporary destinations and replies pass: who may use one is known only with the broker locked.
 func (s *Session) check(d message.Destination, r right) error {
 	a := s.x.access.Load()
-	if err := s.checkKey(a); err != nil || d.Temporary() || d.Kind == message.Reply {
+	if err := s.checkAccount(a, r.needs); err != nil || d.Temporary() || d.Kind == message.Reply {
 		return err
 	}
 	doc := a.state.Document()
@@ -73,8 +83,8 @@ func (s *Session) check(d message.Destination, r right) error {
 	switch {
 	case d.Kind == message.Queue && isSubscription && r.list == maySend.list:
 		return fault.New(fault.Invalid, "%s is a subscription: send to topic/%s instead", d, doc.Subscriptions[d.Name].Topic)
-	case d.Kind == message.Type && r.list == mayReceive.list && s.name == config.Admin:
-		return fault.New(fault.Forbidden, "requests go to the apps that list their type, and the administrator is none: use such an app's profile")
+	case d.Kind == message.Type && r.list == mayReceive.list && s.has(a, View):
+		return fault.New(fault.Forbidden, "requests go to the apps that list their type, and a user is none: use such an app's profile")
 	case d.Kind == message.Queue && isQueue, d.Kind == message.Topic && isTopic, d.Kind == message.Type && a.types[d.Name] != nil:
 		return nil
 	case s.x.Gateway != "" && s.rightsIn(a).MayCreate(d):
@@ -129,7 +139,11 @@ func (s *Session) use(d message.Destination, r right) error {
 	}
 	// It joins the configuration like any other, so it is exported, and is pruned when empty.
 	name, _ := json.Marshal(d.Name) // a string always marshals
-	if _, err := x.apply(config.Source{Path: "/first use", Text: fmt.Appendf(nil, "%ss: {%s: {}}", d.Kind, name)}, ApplyOptions{}); err != nil {
+	source := config.Source{Path: "/first use", Text: fmt.Appendf(nil, "%ss: {%s: {}}", d.Kind, name)}
+	if _, err = x.apply(Version{Who: s.name, How: firstUse}, false, applying(source, false)); err != nil {
+		return err
+	}
+	if s.Record(&err, "config.create", d.String()); err != nil {
 		return err
 	}
 	x.Log.Info("created on first use", "destination", d, "app", s.name)
@@ -164,25 +178,26 @@ func (s *Session) sendTo(destination string) ([]message.Destination, error) {
 }
 
 // queueNamed returns the queue behind a name as Status and dead letters show it, or behind a
-// destination, if the account may read it.
-func (s *Session) queueNamed(name string) (string, error) {
+// destination, if the account may use it so.
+func (s *Session) queueNamed(name string, r right) (string, error) {
 	if !isOwnQueue(name) {
 		d, err := message.ParseDestination(name)
 		if err == nil && d.Kind == message.Topic {
 			name = prefixTopic + d.Name
 		} else if err == nil && d.Kind == message.Queue {
-			return d.Name, s.check(d, mayReceive)
+			return d.Name, s.check(d, r)
 		} else {
 			return "", cmp.Or(err, fault.New(fault.Invalid, "%s is not a queue", d))
 		}
 	}
-	if err := s.checkKey(s.x.access.Load()); err != nil {
+	a := s.x.access.Load()
+	if err := s.checkAccount(a, r.needs); err != nil {
 		return "", err
 	}
 	s.x.lock()
 	defer s.x.unlock()
 	owner, known := s.x.ownerOf(name)
-	if known && (owner == s.name || s.name == config.Admin) {
+	if known && (owner == s.name || s.has(a, r.needs)) {
 		return name, nil
 	}
 	return "", fault.New(fault.NotFound, "there is no queue %.300q: 'dxp status' shows those that there are", name)

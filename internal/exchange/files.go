@@ -12,7 +12,7 @@ import (
 // Valid says why the session's account is no longer admitted.
 func (s *Session) Valid() error {
 	a := s.x.access.Load()
-	if _, known := a.keys[s.name]; !known && s.rights == nil {
+	if _, known := a.keys[s.name]; !known && s.rights == nil && !s.has(a, View) {
 		return errUnauthenticated
 	}
 	return s.checkKey(a)

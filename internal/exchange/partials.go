@@ -14,7 +14,6 @@ import (
 
 	"dxp/fault"
 	"dxp/internal/blob"
-	"dxp/internal/config"
 	"dxp/message"
 )
 
@@ -240,13 +239,13 @@ func (x *Exchange) makeRoomForPartial(app string) error {
 	return fault.New(fault.Full, "%s has %d uploads under way, which is the limit: try again when some have finished", app, maxPartials)
 }
 
-// Partials lists the unfinished uploads of an app, and to the administrator those of all.
+// Partials lists the unfinished uploads of an app, and to a user those of all.
 func (s *Session) Partials() ([]PartialStatus, error) {
 	if err := s.checkKey(s.x.access.Load()); err != nil {
 		return nil, err
 	}
 	app := s.name
-	if app == config.Admin {
+	if s.Can(View) {
 		app = ""
 	}
 	return slices.DeleteFunc(s.x.partials.list(app), func(status PartialStatus) bool { return !status.ID.IsZero() }), nil

@@ -16,9 +16,9 @@ import (
 // MayReceive says why the session could not read a destination. It creates nothing.
 func (s *Session) MayReceive(d message.Destination) error { return s.check(d, mayReceive) }
 
-// withQueue runs f with the broker locked, if the session may read the queue.
+// withQueue runs f with the broker locked, if the session may list the queue.
 func (s *Session) withQueue(queue string, f func(*broker.Broker)) error {
-	if err := s.MayReceive(message.Destination{Kind: message.Queue, Name: queue}); err != nil {
+	if err := s.check(message.Destination{Kind: message.Queue, Name: queue}, mayList); err != nil {
 		return err
 	}
 	s.x.lock()
@@ -46,6 +46,7 @@ func (s *Session) Available(queue string, seqs []uint64, limit int) (available [
 }
 
 // Peek visits those of the messages that are still in a queue and can be read. It must not keep their bodies.
+// A user who may not read those gets a Blob with only the size in their place.
 func (s *Session) Peek(queue string, seqs []uint64, visit func(seq uint64, m *message.Message)) error {
 	s.x.reading.RLock()
 	defer s.x.reading.RUnlock()
@@ -55,6 +56,7 @@ func (s *Session) Peek(queue string, seqs []uint64, visit func(seq uint64, m *me
 			places[i], _ = b.Locate(queue, seq)
 		}
 	})
+	withheld := s.checkAccount(s.x.access.Load(), ReadBodies) != nil
 	reader := s.x.newReader()
 	defer reader.close()
 	for i := 0; i < len(seqs) && err == nil; i++ {
@@ -63,6 +65,10 @@ func (s *Session) Peek(queue string, seqs []uint64, visit func(seq uint64, m *me
 		}
 		var m message.Message
 		if err = reader.read(seqs[i], places[i], &m); err == nil {
+			if withheld {
+				m.Blob = &message.Blob{Size: max(m.Size(), int64(len(m.Flat())))}
+				m.Body, m.Map, m.Stream = nil, nil, nil
+			}
 			visit(seqs[i], &m)
 		} else if fault.CodeOf(err) == fault.Damaged {
 			s.x.Log.Error("a stored message is damaged", "id", m.ID, "error", err)

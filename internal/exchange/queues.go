@@ -33,14 +33,15 @@ func (x *Exchange) configureOnce(queue string) {
 }
 
 func (s *Session) administer(name string) (queue string, err error) {
-	if err := s.RequireAdmin(); err != nil {
+	if err := s.Require(Operate); err != nil {
 		return "", err
 	}
-	return s.queueNamed(name)
+	return s.queueNamed(name, mayList)
 }
 
 // Pause stops a queue's deliveries, across restarts, or starts them again. It goes on taking messages.
-func (s *Session) Pause(name string, paused bool) error {
+func (s *Session) Pause(name string, paused bool) (err error) {
+	defer s.Record(&err, map[bool]string{true: "queue.pause", false: "queue.resume"}[paused], name)
 	queue, err := s.administer(name)
 	if err != nil {
 		return err
@@ -57,7 +58,8 @@ func (s *Session) Pause(name string, paused bool) error {
 
 // Purge removes the messages of a queue that a selector chooses, except those that a consumer
 // holds, and says how many.
-func (s *Session) Purge(ctx context.Context, name, selectorText string) (int, error) {
+func (s *Session) Purge(ctx context.Context, name, selectorText string) (count int, err error) {
+	defer s.Record(&err, "queue.purge", name, "selector", selectorText, "messages", &count)
 	return s.changeIdle(ctx, name, selectorText, s.x.broker.Purge)
 }
 
@@ -68,12 +70,13 @@ func (s *Session) CountIdle(ctx context.Context, name, selectorText string) (int
 
 // Move is Purge that puts the messages into another queue, whatever its limits, with their ids
 // and in their order.
-func (s *Session) Move(ctx context.Context, name, to, selectorText string) (int, error) {
+func (s *Session) Move(ctx context.Context, name, to, selectorText string) (count int, err error) {
+	defer s.Record(&err, "queue.move", name, "to", to, "selector", selectorText, "messages", &count)
 	other, err := s.administer(to)
 	if err != nil {
 		return 0, err
 	}
-	if from, _ := s.queueNamed(name); from == other || isOwnQueue(other) {
+	if from, _ := s.queueNamed(name, mayList); from == other || isOwnQueue(other) {
 		return 0, fault.New(fault.Invalid, "messages can move only to another queue that is declared")
 	}
 	return s.changeIdle(ctx, name, selectorText, func(queue string, seqs []uint64) int { return s.x.broker.Transfer(queue, other, seqs) })

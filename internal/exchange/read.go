@@ -84,16 +84,16 @@ func (x *Exchange) openBody(m *message.Message) (io.ReadSeekCloser, error) {
 // OpenBody returns the body of a message that is in a queue, or among its dead letters.
 // The present incarnation and a sequence of the index name any message, whatever its own id.
 func (s *Session) OpenBody(queueName string, id message.ID) (io.ReadSeekCloser, error) {
-	m, err := s.findMessage(queueName, id)
+	m, err := s.findMessage(queueName, id, mayBrowse)
 	if err != nil {
 		return nil, err
 	}
 	return s.x.openBody(m)
 }
 
-func (s *Session) findMessage(queueName string, id message.ID) (*message.Message, error) {
+func (s *Session) findMessage(queueName string, id message.ID, r right) (*message.Message, error) {
 	x := s.x
-	queue, err := s.queueNamed(queueName)
+	queue, err := s.queueNamed(queueName, r)
 	if err != nil {
 		return nil, err
 	}

@@ -56,6 +56,8 @@ func (r *Restorer) Add(name string, content io.Reader) error {
 		return r.addState(data[0], data[1:])
 	case name == partPack:
 		return r.addPack(data)
+	case strings.HasPrefix(name, partAudit):
+		return r.addAudit(strings.TrimPrefix(name, partAudit), data)
 	}
 	return unsound("it has a part " + strconv.Quote(name))
 }

@@ -76,6 +76,15 @@ func (s *Session) lacking(a *access, rights Right) error {
 	return nil
 }
 
+// checkAccount is Require for a user, and only checks the key of an app.
+func (s *Session) checkAccount(a *access, rights Right) error {
+	err := s.checkKey(a)
+	if _, isUser := s.userIn(a); err == nil && isUser {
+		return s.lacking(a, rights)
+	}
+	return err
+}
+
 // AsUser returns the session of a user who has signed in by other means than a key. It works
 // while live returns nil, which must not call the session or wait.
 func (x *Exchange) AsUser(name string, live func() error) *Session {

@@ -71,7 +71,7 @@ func (s *Session) ReceiverKeys(destination string) (map[string][]string, error) 
 // a notice. It returns once that is on disk.
 func (s *Session) Confirm(ctx context.Context, queueName string, id message.ID, receipt string) error {
 	x := s.x
-	about, err := s.findMessage(queueName, id)
+	about, err := s.findMessage(queueName, id, mayReceive)
 	if err != nil {
 		return err
 	}

@@ -47,7 +47,7 @@ func (s *Session) Open(ctx context.Context, source Source) (*Consumer, error) {
 	if err = cmp.Or(err, source.check(from)); err != nil {
 		return nil, err
 	}
-	if err := s.use(from, mayReceive); err != nil {
+	if err := s.use(from, toRead(source.Browse)); err != nil {
 		return nil, err
 	}
 	c := &Consumer{session: s, from: from, name: from.String(), browses: source.Browse, wake: make(chan struct{}, 1), written: make(barrier), hurried: true}
@@ -93,7 +93,7 @@ func (c *Consumer) attach(source Source, wants *selector.Selector) error {
 		return journal.ErrClosed
 	}
 	// Once more, as the configuration may have changed on the way to the lock.
-	if err := cmp.Or(s.check(c.from, mayReceive), x.access.Load().net.checkHere(c.from), x.checkTemporaries([]message.Destination{c.from})); err != nil {
+	if err := cmp.Or(s.check(c.from, toRead(c.browses)), x.access.Load().net.checkHere(c.from), x.checkTemporaries([]message.Destination{c.from})); err != nil {
 		return err
 	}
 	interest := broker.Interest{Selector: wants, Browse: source.Browse}

@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"dxp/internal/broker"
-	"dxp/internal/config"
 	"dxp/internal/disk"
 	"dxp/message"
 )
@@ -17,7 +16,7 @@ type Status struct {
 	Queues []QueueStatus
 	Topics []TopicStatus
 	Types  []TypeStatus
-	// These are zero for anyone but the administrator.
+	// These are zero for an app.
 	JournalBytes, FreeBytes int64
 	DiskFull                bool // senders are being refused
 }
@@ -44,7 +43,7 @@ type TopicStatus struct {
 	Published, Dropped int64 // a message that no subscription wants is dropped
 }
 
-// Status describes the node to its administrator, and to an app the queues that it may use.
+// Status describes the node to a user, and to an app the queues that it may use.
 func (s *Session) Status() (Status, error) {
 	x := s.x
 	a := x.access.Load()
@@ -53,7 +52,7 @@ func (s *Session) Status() (Status, error) {
 	}
 	status := s.destinationStatus(a)
 	var err error
-	if s.RequireAdmin() == nil {
+	if s.Can(View) {
 		status.JournalBytes, status.DiskFull = x.journal.Usage().Total, x.journal.Room(0) != nil
 		status.FreeBytes, _, err = disk.Space(x.Dir)
 	}
@@ -62,7 +61,7 @@ func (s *Session) Status() (Status, error) {
 
 func (s *Session) destinationStatus(a *access) (status Status) {
 	x, doc := s.x, a.state.Document()
-	usable := func(d message.Destination) bool { return s.may(a, maySend, d) || s.may(a, mayReceive, d) }
+	usable := func(d message.Destination) bool { return s.may(a, maySend, d) || s.may(a, mayList, d) }
 	x.lock()
 	defer x.unlock()
 	for _, q := range x.broker.Status() {
@@ -70,7 +69,7 @@ func (s *Session) destinationStatus(a *access) (status Status) {
 		visible := usable(message.Destination{Kind: message.Queue, Name: q.Name})
 		if isOwnQueue(q.Name) {
 			owner, known := x.ownerOf(q.Name)
-			exists, visible = known && (x.subscriptions[q.Name] != nil || q.Consumers > 0 || strings.HasPrefix(q.Name, prefixTemporary)), known && (owner == s.name || s.name == config.Admin)
+			exists, visible = known && (x.subscriptions[q.Name] != nil || q.Consumers > 0 || strings.HasPrefix(q.Name, prefixTemporary)), known && (owner == s.name || s.has(a, View))
 		}
 		if a.net.linkFor(message.Destination{Kind: message.Queue, Name: q.Name}) != "" && !isOwnQueue(q.Name) || strings.HasSuffix(q.Name, callsSuffix) && strings.HasPrefix(q.Name, broker.TransitPrefix) {
 			exists = false

@@ -225,7 +225,7 @@ func (s *Session) durable(name string, global bool) (*subscription, error) {
 	if sub := s.x.named[s.keyOf(name, true, global)]; sub != nil {
 		return sub, nil
 	}
-	if sub := s.x.subscriptions[name]; sub != nil && sub.Durable && (sub.App == s.name || s.name == config.Admin) {
+	if sub := s.x.subscriptions[name]; sub != nil && sub.Durable && (sub.App == s.name || s.has(s.x.access.Load(), Operate)) {
 		return sub, nil
 	}
 	return nil, fault.New(fault.NotFound, "%s has no durable subscription %.300q", s.name, name)

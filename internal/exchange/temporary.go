@@ -23,6 +23,9 @@ type Temporary struct {
 // CreateTemporary makes a destination of the kind message.TempQueue or message.TempTopic.
 func (s *Session) CreateTemporary(kind message.DestinationKind) (*Temporary, error) {
 	x := s.x
+	if err := s.checkAccount(x.access.Load(), Operate); err != nil {
+		return nil, err
+	}
 	t := &Temporary{Destination: message.Destination{Kind: kind, Name: rand.Text()}, session: s}
 	if x.Gateway != "" {
 		t.Destination.Name += "@" + x.Gateway // by which other nodes find it

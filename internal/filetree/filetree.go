@@ -114,10 +114,10 @@ type Unsent struct {
 	Why string
 }
 
-// Unsent lists such files, oldest first: all for the administrator, and its own for an app.
+// Unsent lists such files, oldest first: all for a user, and its own for an app.
 func (t *Tree) Unsent(session *exchange.Session) (unsent []Unsent) {
 	for _, a := range t.allAccounts() {
-		if a.name != session.Name() && session.Name() != config.Admin {
+		if a.name != session.Name() && !session.Can(exchange.View) {
 			continue
 		}
 		a.mu.Lock()

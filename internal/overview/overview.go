@@ -122,14 +122,14 @@ type Adapter struct {
 // Transfer describes a target or a collection.
 type Transfer = supervise.Transfer
 
-// Report shows the administrator everything, and an app what it is listed for.
+// Report shows a user everything, and an app what it is listed for.
 func (n Parts) Report(session *exchange.Session) (Report, error) {
 	core, err := session.Status()
 	var loads []load.Status
 	var bridges []bridge.Status
 	var adapters []adapter.Status
 	transfers := []Transfer{}
-	if session.RequireAdmin() == nil {
+	if session.Can(exchange.View) {
 		transfers = append(append(transfers, n.Publications.Status()...), n.Collections.Status()...)
 		loads, bridges, adapters = n.Loads.Status(), n.Bridges.Status(), n.Adapters.Status()
 	}

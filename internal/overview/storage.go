@@ -26,11 +26,11 @@ type Backup struct {
 	Error  string `json:"error,omitempty"`
 }
 
-// storage describes kept files and backups, to the administrator only.
+// storage describes kept files and backups, to users only.
 func (n Parts) storage(session *exchange.Session) ([]Kept, []Backup) {
 	var kept []archive.Status
 	var backups []backup.Status
-	if session.RequireAdmin() == nil {
+	if session.Can(exchange.View) {
 		kept, backups = n.Archive.Status(), n.Backups.Status()
 	}
 	queues := each(kept, func(k *archive.Status) Kept {

@@ -83,8 +83,9 @@ func (m *Manager) Status() (all []supervise.Transfer) {
 
 // Run hands a publication's targets the messages that wait for its schedule, and says how many.
 // A target that is backing off tries again at once.
-func (m *Manager) Run(ctx context.Context, session *exchange.Session, name string) (int, error) {
-	if err := session.RequireAdmin(); err != nil {
+func (m *Manager) Run(ctx context.Context, session *exchange.Session, name string) (count int, err error) {
+	defer session.Record(&err, "publication.run", name, "messages", &count)
+	if err := session.Require(exchange.Operate); err != nil {
 		return 0, err
 	}
 	for {

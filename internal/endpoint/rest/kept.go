@@ -49,7 +49,7 @@ func listFiles(c *call) error {
 	if err != nil {
 		return err
 	}
-	entries, err := c.Kept.List(archive.Filter{
+	entries, err := c.Kept.As(c.session).List(archive.Filter{
 		ID: c.id("id"), Name: c.text("name"), Queue: strings.TrimPrefix(c.text("queue"), "queue/"), Sender: c.text("sender"),
 		Since: c.time("since"), Until: c.time("until"), Limit: limit,
 	})
@@ -64,7 +64,7 @@ func getFile(c *call) error {
 	if err != nil {
 		return err
 	}
-	entry, body, err := c.Kept.Open(id)
+	entry, body, err := c.Kept.As(c.session).Open(id)
 	if err != nil {
 		return err
 	}
@@ -93,7 +93,7 @@ func listRejects(c *call) error {
 	if err != nil {
 		return err
 	}
-	rejects, err := c.Loads.Rejects(c.r.Context(), rejectFilter(c, limit))
+	rejects, err := c.Loads.As(c.session).Rejects(c.r.Context(), rejectFilter(c, limit))
 	return c.answer(rejectedRows{each(rejects, func(r *load.Reject) rejectedRow {
 		return rejectedRow{r.Load, r.File, r.Name, r.Sender, r.Line, r.Text, r.Reason}
 	})}, err)
@@ -109,7 +109,7 @@ func rejectFilter(c *call, limit int) load.RejectFilter {
 func exportRejects(c *call) error {
 	c.offerDownload()
 	out := bufio.NewWriter(c)
-	err := c.Loads.ExportRejects(c.r.Context(), rejectFilter(c, 0), func(r load.Reject) error {
+	err := c.Loads.As(c.session).ExportRejects(c.r.Context(), rejectFilter(c, 0), func(r load.Reject) error {
 		_, err := out.WriteString(r.Text + "\n")
 		return err
 	})

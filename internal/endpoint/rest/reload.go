@@ -31,7 +31,7 @@ type reloadFailure struct {
 }
 
 func reload(c *call) error {
-	reports, err := c.Loads.Reload(c.r.Context(), load.ReloadRequest{
+	reports, err := c.Loads.As(c.session).Reload(c.r.Context(), load.ReloadRequest{
 		Queue: c.text("queue"), Load: c.text("load"), Sender: c.text("sender"), File: c.id("id"), Name: c.text("name"),
 		Since: c.time("since"), Until: c.time("until"), DryRun: c.flag("dry_run"),
 	})

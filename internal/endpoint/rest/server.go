@@ -121,11 +121,6 @@ func (c *call) dispatch(methods map[string]*route) error {
 	} else if route == nil {
 		return c.wrongMethod(slices.Sorted(maps.Keys(methods))...)
 	}
-	if route.admin {
-		if err := c.session.RequireAdmin(); err != nil {
-			return err
-		}
-	}
 	if err := c.readParams(route.params); err != nil {
 		return err
 	}

@@ -15,10 +15,7 @@ type backups struct {
 
 // Take implements pb.BackupsServer.
 func (b *backups) Take(_ *pb.BackupRequest, stream pb.Backups_TakeServer) error {
-	if err := sessionOf(stream.Context()).RequireAdmin(); err != nil {
-		return err
-	}
-	return b.source.Write(stream.Context(), backupStream{stream})
+	return b.source.Give(stream.Context(), sessionOf(stream.Context()), backupStream{stream})
 }
 
 type backupStream struct{ stream pb.Backups_TakeServer }

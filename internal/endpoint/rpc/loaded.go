@@ -11,21 +11,21 @@ import (
 	pb "dxp/proto/dxp/v1"
 )
 
-// adminAsksFor checks the caller, and reads the id in its request, if there is one.
-func adminAsksFor(ctx context.Context, id string) (message.ID, error) {
-	if err := sessionOf(ctx).RequireAdmin(); err != nil || id == "" {
-		return message.ID{}, err
+// optionalID reads the id in a request, if there is one.
+func optionalID(id string) (message.ID, error) {
+	if id == "" {
+		return message.ID{}, nil
 	}
 	return message.ParseID(id)
 }
 
 // ListFiles implements pb.AdminServer.
 func (a *Admin) ListFiles(request *pb.FileFilter, stream pb.Admin_ListFilesServer) error {
-	id, err := adminAsksFor(stream.Context(), request.GetId())
+	id, err := optionalID(request.GetId())
 	if err != nil {
 		return err
 	}
-	entries, err := a.Kept.List(archive.Filter{
+	entries, err := a.Kept.As(sessionOf(stream.Context())).List(archive.Filter{
 		ID: id, Name: string(request.GetName()), Queue: strings.TrimPrefix(request.GetQueue(), "queue/"), Sender: request.GetSender(),
 		Since: wire.FromTime(request.GetSince()), Until: wire.FromTime(request.GetUntil()), Limit: int(request.GetLimit()),
 	})
@@ -39,11 +39,11 @@ func (a *Admin) ListFiles(request *pb.FileFilter, stream pb.Admin_ListFilesServe
 
 // GetFile implements pb.AdminServer.
 func (a *Admin) GetFile(request *pb.GetFileRequest, stream pb.Admin_GetFileServer) error {
-	id, err := adminAsksFor(stream.Context(), request.GetId())
+	id, err := optionalID(request.GetId())
 	if err != nil {
 		return err
 	}
-	_, body, err := a.Kept.Open(id)
+	_, body, err := a.Kept.As(sessionOf(stream.Context())).Open(id)
 	if err != nil {
 		return err
 	}
@@ -53,7 +53,7 @@ func (a *Admin) GetFile(request *pb.GetFileRequest, stream pb.Admin_GetFileServe
 
 // ListRejects implements pb.AdminServer.
 func (a *Admin) ListRejects(request *pb.RejectFilter, stream pb.Admin_ListRejectsServer) error {
-	id, err := adminAsksFor(stream.Context(), request.GetId())
+	id, err := optionalID(request.GetId())
 	if err != nil {
 		return err
 	}
@@ -67,9 +67,9 @@ func (a *Admin) ListRejects(request *pb.RejectFilter, stream pb.Admin_ListReject
 		})
 	}
 	if request.GetExport() {
-		return a.Loads.ExportRejects(stream.Context(), filter, send)
+		return a.Loads.As(sessionOf(stream.Context())).ExportRejects(stream.Context(), filter, send)
 	}
-	rejects, err := a.Loads.Rejects(stream.Context(), filter)
+	rejects, err := a.Loads.As(sessionOf(stream.Context())).Rejects(stream.Context(), filter)
 	for i := 0; err == nil && i < len(rejects); i++ {
 		err = send(rejects[i])
 	}
@@ -82,11 +82,11 @@ type loadsService struct {
 }
 
 func (s *loadsService) Reload(ctx context.Context, request *pb.ReloadRequest) (*pb.ReloadResponse, error) {
-	id, err := adminAsksFor(ctx, request.GetId())
+	id, err := optionalID(request.GetId())
 	if err != nil {
 		return nil, err
 	}
-	reports, err := s.admin.Loads.Reload(ctx, load.ReloadRequest{
+	reports, err := s.admin.Loads.As(sessionOf(ctx)).Reload(ctx, load.ReloadRequest{
 		Queue: request.GetQueue(), Load: request.GetLoad(), Sender: request.GetSender(), File: id, Name: string(request.GetName()),
 		Since: wire.FromTime(request.GetSince()), Until: wire.FromTime(request.GetUntil()), DryRun: request.GetDryRun(),
 	})

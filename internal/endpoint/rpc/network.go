@@ -6,6 +6,7 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
+	"dxp/internal/exchange"
 	"dxp/internal/link"
 	pb "dxp/proto/dxp/v1"
 )
@@ -47,19 +48,19 @@ func newNetwork(a *Admin) *network {
 }
 
 func (n *network) Routes(ctx context.Context, _ *pb.RoutesRequest) (*pb.RoutesResponse, error) {
-	if err := sessionOf(ctx).RequireAdmin(); err != nil {
+	if err := sessionOf(ctx).Require(exchange.View); err != nil {
 		return nil, err
 	}
 	return &pb.RoutesResponse{Routes: n.admin.Links.Routes()}, nil
 }
 
 func (n *network) Log(ctx context.Context, request *pb.LogRequest) (*pb.LogResponse, error) {
+	if err := sessionOf(ctx).Require(exchange.Operate); err != nil {
+		return nil, err
+	}
 	if n.admin.isElsewhere(request.GetNode()) {
 		response := &pb.LogResponse{}
 		return response, n.admin.ask(ctx, request.GetNode(), askLog, response)
-	}
-	if err := sessionOf(ctx).RequireAdmin(); err != nil {
-		return nil, err
 	}
 	return n.admin.recentLog(), nil
 }
@@ -75,7 +76,7 @@ func (a *Admin) recentLog() *pb.LogResponse {
 func (a *Admin) isElsewhere(node string) bool { return node != "" && node != a.Exchange.Name() }
 
 func (a *Admin) ask(ctx context.Context, node, topic string, answer proto.Message) error {
-	if err := sessionOf(ctx).RequireAdmin(); err != nil {
+	if err := sessionOf(ctx).Require(exchange.View); err != nil {
 		return err
 	}
 	data, err := a.Links.Ask(ctx, node, topic, nil)
