@@ -53,13 +53,11 @@ func (v *visit) findMessage() (page messagePage, err error) {
 	return page, err
 }
 
-func (v *visit) openBody(page messagePage) (body io.ReadSeekCloser, err error) {
+func (v *visit) openBody(page messagePage) (io.ReadSeekCloser, error) {
 	if page.Dead != nil {
-		body, err = v.session.OpenBody(page.Queue, page.ID)
-	} else {
-		body, err = v.session.Pick(page.Queue, page.Seq)
+		return v.session.OpenBody(page.Queue, page.ID)
 	}
-	return body, v.record("read body", page.ID.String(), err)
+	return v.session.Pick(page.Queue, page.Seq)
 }
 
 func showMessage(v *visit) error {
@@ -126,7 +124,7 @@ func sendMessage(v *visit) error {
 		}
 	}
 	id, err := v.sendForm(v.Value("to"), m)
-	if err := v.record("send", v.Value("to"), err); err != nil {
+	if err != nil {
 		return v.again(err, showSend)
 	}
 	return v.done(address("/trace", "q", id), v.t("The message is stored."))

@@ -4,8 +4,8 @@
 // A subject, such as queues, is three kinds of file:
 //
 //   - queues.go lists its routes, each with the right that it needs, and has their handlers. A handler
-//     gets a visit, and ends in show, confirm, done, again or an error. It passes the outcome
-//     of each change through record, for the audit log.
+//     gets a visit, and ends in show, confirm, done, again or an error. It works through
+//     v.session, which is the user's, so the core checks rights and keeps the audit log.
 //   - pages/NAME.html defines "title" and "content", and may define "lead", "crumbs" and "actions".
 //     Its dot is the visit, with the handler's value in .Data. pages/layout.html frames it, and every
 //     pages/_NAME.html holds parts that all pages may use. The functions are in show.go, and
@@ -29,9 +29,12 @@ import (
 	"dxp/client"
 	"dxp/fault"
 	"dxp/internal/archive"
+	"dxp/internal/exchange"
 	"dxp/internal/link"
+	"dxp/internal/monitor"
 	"dxp/internal/overview"
 	"dxp/internal/recent"
+	"dxp/internal/users"
 )
 
 //go:embed pages/* static words
@@ -40,14 +43,16 @@ var files embed.FS
 // Server is the portal of a node.
 type Server struct {
 	overview.Parts
-	Kept   *archive.Store
-	Links  *link.Manager
-	Recent *recent.Log
+	Users   *users.Service
+	Monitor *monitor.Monitor
+	Kept    *archive.Store
+	Links   *link.Manager
+	Recent  *recent.Log
 	// Reach returns a profile without a name and a secret.
 	Reach func() client.Profile
 	// Members describes the cluster, and Switch hands over. They are nil on a single node.
 	Members func() []Member
-	Switch  func(to string) (string, error)
+	Switch  func(by *exchange.Session, to string) error
 	Log     *slog.Logger
 
 	sites     http.CrossOriginProtection
@@ -75,7 +80,8 @@ type route struct {
 }
 
 func routes() []route {
-	return slices.Concat(preferenceRoutes(), queueRoutes(), messageRoutes(), setupRoutes())
+	return slices.Concat(signInRoutes(), preferenceRoutes(), overviewRoutes(), boardRoutes(), traceRoutes(),
+		queueRoutes(), messageRoutes(), failureRoutes(), networkRoutes(), setupRoutes())
 }
 
 // Mount serves the portal at the root of mux.

@@ -70,6 +70,19 @@ func (v *visit) Here() string {
 	return v.r.URL.RequestURI()
 }
 
+// secure reports whether the browser uses TLS, which a proxy may have taken off.
+func (v *visit) secure() bool {
+	return v.r.TLS != nil || strings.HasPrefix(v.r.Header.Get("Origin"), "https:") || v.r.Header.Get("X-Forwarded-Proto") == "https"
+}
+
+// origin is the portal's address as the browser has it.
+func (v *visit) origin() string {
+	if v.secure() {
+		return "https://" + v.r.Host
+	}
+	return "http://" + v.r.Host
+}
+
 func cookie(r *http.Request, name string) string {
 	if c, err := r.Cookie(name); err == nil {
 		return c.Value
@@ -79,9 +92,7 @@ func cookie(r *http.Request, name string) string {
 
 // setCookie removes the cookie if its value is empty. With no life, it lasts until the browser closes.
 func (v *visit) setCookie(name, value string, life time.Duration) {
-	// A proxy may have taken the TLS off, which the origin of a form still tells.
-	secure := v.r.TLS != nil || strings.HasPrefix(v.r.Header.Get("Origin"), "https:") || v.r.Header.Get("X-Forwarded-Proto") == "https"
-	c := &http.Cookie{Name: name, Value: value, Path: "/", MaxAge: int(life.Seconds()), HttpOnly: true, Secure: secure, SameSite: http.SameSiteLaxMode}
+	c := &http.Cookie{Name: name, Value: value, Path: "/", MaxAge: int(life.Seconds()), HttpOnly: true, Secure: v.secure(), SameSite: http.SameSiteLaxMode}
 	if value == "" {
 		c.MaxAge = -1
 	}

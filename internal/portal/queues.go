@@ -87,7 +87,7 @@ func addQueue(v *visit) error {
 			settings[key] = v.Value(key)
 		}
 	}
-	if err := v.record("add", section+"/"+name, v.applyEntry(section, name, settings)); err != nil {
+	if err := v.applyEntry(section, name, settings); err != nil {
 		return v.again(err, showNewQueue)
 	}
 	return v.done(page, v.t("%s has been added.", name))
@@ -131,7 +131,8 @@ func browseQueue(v *visit) error {
 		Declared bool
 		Messages []waiting
 		Pager    pager
-	}{QueueStatus: status.Queues[i]}
+		Charts   []chart
+	}{QueueStatus: status.Queues[i], Charts: v.charts(name)}
 	doc, _ := v.Exchange.Config()
 	if _, page.Declared = doc.Readable(name); !page.Declared {
 		return v.show("queue", page)
@@ -162,11 +163,11 @@ func withoutBody(seq uint64, m message.Message) waiting {
 
 func pauseQueue(v *visit) error {
 	name, pause := v.Value("name"), v.Value("paused") == "yes"
-	action, notice := "resume", v.t("%s delivers again.", name)
+	notice := v.t("%s delivers again.", name)
 	if pause {
-		action, notice = "pause", v.t("%s is paused. It still takes messages.", name)
+		notice = v.t("%s is paused. It still takes messages.", name)
 	}
-	if err := v.record(action, name, v.session.Pause(name, pause)); err != nil {
+	if err := v.session.Pause(name, pause); err != nil {
 		return err
 	}
 	return v.done(queuePage(name), notice)
@@ -191,7 +192,7 @@ func purgeQueue(v *visit) error {
 		return v.confirm(question)
 	}
 	n, err := v.session.Purge(v.ctx, name, selector)
-	if err := v.record("purge", name, err); err != nil {
+	if err != nil {
 		return err
 	}
 	return v.done(queuePage(name), v.t("%s message[s] removed.", n))

@@ -18,9 +18,11 @@ func (s *Server) functions(voice speaker) template.FuncMap {
 		"ago":     func(t time.Time) string { return voice.ago(t, s.Exchange.Now()) },
 		"seconds": func(n float64) time.Duration { return time.Duration(n * float64(time.Second)) },
 		"count":   count, "size": size, "percent": percent, "moment": moment, "printable": printable,
-		"address": address, "segment": url.PathEscape, "backlog": backlog,
-		"static": func(name string) string { return "/static/" + s.edition() + "/" + name },
-		"list":   func(items ...any) []any { return items },
+		"address": address, "segment": url.PathEscape, "backlog": backlog, "nameOf": nameOf, "step": voice.step, "clock": clock, "role": voice.role, "rateTone": rateTone,
+		"share":   func(part, whole int64) float64 { return float64(part) / float64(whole) },
+		"instant": func(text string) (time.Time, error) { return time.Parse(time.RFC3339, text) },
+		"static":  func(name string) string { return "/static/" + s.edition() + "/" + name },
+		"list":    func(items ...any) []any { return items },
 		"dict": func(pairs ...any) map[string]any {
 			all := map[string]any{}
 			for i := 0; i+1 < len(pairs); i += 2 {

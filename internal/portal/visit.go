@@ -29,12 +29,12 @@ const (
 type visit struct {
 	*Server
 	speaker
-	visitor
 	w   http.ResponseWriter
 	r   *http.Request
 	ctx context.Context
-	// session has every right, so a handler relies on its route's.
+	// session is the user's, or nil before signing in.
 	session *exchange.Session
+	User    exchange.User
 	status  int
 
 	Data            any
@@ -42,10 +42,11 @@ type visit struct {
 }
 
 func newVisit(s *Server, w http.ResponseWriter, r *http.Request) *visit {
-	return &visit{Server: s, speaker: speaker{languageOf(r), s.words}, w: w, r: r, ctx: r.Context(), session: s.Exchange.System(), status: http.StatusOK}
+	return &visit{Server: s, speaker: speaker{languageOf(r), s.words}, w: w, r: r, ctx: r.Context(), status: http.StatusOK}
 }
 
 func (v *visit) serve(r route) error {
+	v.resume()
 	posts := v.r.Method == http.MethodPost
 	// Every browser says where a form comes from, so one that does not is refused too.
 	if posts && (v.sites.Check(v.r) != nil || v.r.Header.Get("Origin")+v.r.Header.Get("Sec-Fetch-Site") == "") {
