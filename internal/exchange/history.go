@@ -140,13 +140,20 @@ func (x *Exchange) version(number int) (*config.Document, error) {
 	return state.Document(), err
 }
 
-// Diff returns what differs between two versions, without secrets.
-func (s *Session) Diff(from, to int) ([]config.Difference, error) {
-	if err := cmp.Or(s.Require(View), s.x.requireHub("configuration")); err != nil {
+// Diff returns what differs between two versions, without secrets. With nil, to is the live one,
+// and from the one that is kept before to.
+func (s *Session) Diff(from, to *int) ([]config.Difference, error) {
+	versions, err := s.History()
+	if err != nil || len(versions) == 0 {
 		return nil, err
 	}
-	before, errBefore := s.x.version(from)
-	after, errAfter := s.x.version(to)
+	to = cmp.Or(to, &versions[0].Number)
+	previous := max(*to-1, 0)
+	if i := slices.IndexFunc(versions, func(v Version) bool { return v.Number < *to }); i >= 0 {
+		previous = versions[i].Number
+	}
+	before, errBefore := s.x.version(*cmp.Or(from, &previous))
+	after, errAfter := s.x.version(*to)
 	if err := cmp.Or(errBefore, errAfter); err != nil {
 		return nil, err
 	}
