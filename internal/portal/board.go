@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"cmp"
 	"slices"
-	"strings"
 	"time"
 
 	"dxp/fault"
@@ -17,6 +16,8 @@ func boardRoutes() []route {
 	return []route{
 		{"GET /board", view, showBoard},
 		{"GET /board/csv", view, exportBoard},
+		{"GET /board/new", administer, showNewExpectation},
+		{"POST /board/new", administer, addExpectation},
 	}
 }
 
@@ -68,10 +69,7 @@ func (v *visit) boardQuery() (page boardPage, q board.RatesQuery, zone *time.Loc
 	}
 	page.Zone, zone = first.Zone, first.Slots[0].Location()
 	q.By, q.Trouble, q.Slots = board.Period(v.Value("by")), v.Value("trouble") != "", max(0, min(v.number("slots"), maxSlotsShown))
-	if q.Station = v.Value("station"); q.Station != "" && !strings.Contains(q.Station, "*") {
-		q.Station = "*" + q.Station + "*"
-	}
-	q.Offset, q.Limit = (max(1, min(v.number("page"), page.Standing.Stations/pageSize+1))-1)*pageSize, pageSize
+	q.Station, q.Offset, q.Limit = around(v.Value("station")), v.offset(), pageSize
 	q.Until, err = v.moment("until", zone)
 	return page, q, zone, err
 }

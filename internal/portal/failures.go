@@ -162,7 +162,7 @@ func listRejects(v *visit) error {
 	defer cancel()
 	doc, _ := v.Exchange.Config()
 	filter := load.RejectFilter{Load: v.Value("load"), Sender: v.Value("sender"), Name: v.Value("name"), Reason: v.Value("reason"), Limit: maxRejects}
-	rows, err := v.Loads.Rejects(ctx, filter)
+	rows, err := v.Loads.As(v.session).Rejects(ctx, filter)
 	if err != nil && v.Problem == "" {
 		v.Problem = err.Error() // the other databases' rows are still worth showing
 	}
@@ -192,10 +192,7 @@ func reloadFiles(v *visit) error {
 	var failures []string
 	for _, name := range slices.Sorted(maps.Keys(groups)) {
 		for _, id := range groups[name] {
-			reports, err := v.Loads.Reload(v.ctx, load.ReloadRequest{Load: name, File: id, DryRun: !v.confirmed()})
-			if v.confirmed() {
-				v.session.Record(&err, "load.reload", name, "file", id)
-			}
+			reports, err := v.Loads.As(v.session).Reload(v.ctx, load.ReloadRequest{Load: name, File: id, DryRun: !v.confirmed()})
 			if err != nil {
 				return v.again(err, listRejects)
 			}

@@ -10,6 +10,9 @@ func networkRoutes() []route {
 	return []route{
 		{"GET /network", view, showNetwork},
 		{"POST /network/switch", administer, switchMember},
+		{"GET /network/agents", view, listAgents},
+		{"GET /network/resend", operate, showResend},
+		{"POST /network/resend", operate, askResend},
 		{"GET /transfers", view, showTransfers},
 	}
 }

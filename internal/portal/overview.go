@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 
+	"dxp/internal/alert"
 	"dxp/internal/monitor"
 	"dxp/internal/monitor/board"
 	"dxp/internal/overview"
@@ -18,6 +19,7 @@ type overviewPage struct {
 	Hour          monitor.Point
 	Waiting, Dead int
 	Deepest       []overview.Queue
+	Alerts        alert.Listing
 	Star          star
 	Charts        []chart
 	Steps         []firstStep
@@ -30,13 +32,16 @@ type firstStep struct {
 }
 
 func showOverview(v *visit) (err error) {
-	const queuesShown = 5
+	const queuesShown, alertsShown = 5, 5
 	var page overviewPage
 	if page.Report, err = v.Report(v.session); err != nil {
 		return err
 	}
 	if page.Standings, err = v.Monitor.Standings(v.ctx); err != nil {
 		v.Problem = err.Error() // the rest is still worth showing
+	}
+	if page.Alerts, err = v.alerts(alert.Query{Limit: alertsShown}); err != nil {
+		return err
 	}
 	for _, s := range page.Standings {
 		page.Reported = sum(page.Reported, s.Tally)

@@ -51,6 +51,17 @@ func paged[T any](v *visit, items []T) ([]T, pager) {
 	return items[p.From-1 : p.To], p
 }
 
+// offset is where the query's page starts, for a list that the core cuts.
+func (v *visit) offset() int { return (max(1, min(v.number("page"), 1<<20)) - 1) * pageSize }
+
+// around makes a pattern of part of a name, unless it is one.
+func around(text string) string {
+	if text == "" || strings.Contains(text, "*") {
+		return text
+	}
+	return "*" + text + "*"
+}
+
 func (v *visit) pager(total int) pager {
 	page := max(1, min(v.number("page"), (total+pageSize-1)/pageSize))
 	p := pager{From: (page-1)*pageSize + 1, To: min(page*pageSize, total), Total: total}

@@ -28,6 +28,7 @@ import (
 
 	"dxp/client"
 	"dxp/fault"
+	"dxp/internal/alert"
 	"dxp/internal/archive"
 	"dxp/internal/exchange"
 	"dxp/internal/link"
@@ -45,6 +46,7 @@ type Server struct {
 	overview.Parts
 	Users   *users.Service
 	Monitor *monitor.Monitor
+	Alerts  *alert.Manager
 	Kept    *archive.Store
 	Links   *link.Manager
 	Recent  *recent.Log
@@ -80,7 +82,7 @@ type route struct {
 }
 
 func routes() []route {
-	return slices.Concat(signInRoutes(), preferenceRoutes(), overviewRoutes(), boardRoutes(), traceRoutes(),
+	return slices.Concat(signInRoutes(), preferenceRoutes(), overviewRoutes(), boardRoutes(), traceRoutes(), alertRoutes(),
 		queueRoutes(), messageRoutes(), failureRoutes(), networkRoutes(), setupRoutes())
 }
 

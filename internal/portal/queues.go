@@ -2,13 +2,10 @@ package portal
 
 import (
 	"cmp"
-	"encoding/json"
-	"path/filepath"
 	"slices"
 	"strconv"
 
 	"dxp/fault"
-	"dxp/internal/config"
 	"dxp/internal/exchange"
 	"dxp/message"
 )
@@ -69,44 +66,18 @@ func showNewQueue(v *visit) error {
 }
 
 func addQueue(v *visit) error {
-	doc, _ := v.Exchange.Config()
 	name, section, page := v.Value("name"), "queues", queuePage(v.Value("name"))
-	_, exists := doc.Readable(name)
 	if v.Value("kind") == "topic" {
-		_, exists = doc.Topics[name]
 		section, page = "topics", address("/queues/topics", "q", name)
 	}
-	if exists {
-		return v.again(fault.New(fault.Conflict, "%s", v.t("%s exists already. Choose another name.", name)), showNewQueue)
+	settings := v.settings("max_deliveries", "max_size", "keep", "home")
+	if n, err := strconv.Atoi(v.Value("max_deliveries")); err == nil {
+		settings["max_deliveries"] = n
 	}
-	settings := map[string]any{}
-	for _, key := range []string{"max_deliveries", "max_size", "keep", "home"} {
-		if n, err := strconv.Atoi(v.Value(key)); err == nil && key != "home" {
-			settings[key] = n
-		} else if v.Value(key) != "" {
-			settings[key] = v.Value(key)
-		}
-	}
-	if err := v.applyEntry(section, name, settings); err != nil {
+	if err := v.addEntry(section, name, settings); err != nil {
 		return v.again(err, showNewQueue)
 	}
 	return v.done(page, v.t("%s has been added.", name))
-}
-
-// applyEntry adds an entry to the configuration, or replaces the one of that name.
-func (v *visit) applyEntry(section, name string, settings any) error {
-	text, err := json.Marshal(map[string]any{section: map[string]any{name: settings}})
-	if err != nil {
-		return err
-	}
-	path, err := filepath.Abs(filepath.Join(v.Exchange.Dir, "..", "portal.yaml"))
-	// Applying takes only what a file has changed, so the earlier form is forgotten first.
-	for _, text := range [][]byte{[]byte("{}"), text} {
-		if err == nil {
-			_, err = v.session.Apply(v.ctx, config.Source{Path: path, Text: text}, exchange.ApplyOptions{})
-		}
-	}
-	return err
 }
 
 // waiting is a message in a queue, without its body.

@@ -19,6 +19,7 @@ func (s *Server) functions(voice speaker) template.FuncMap {
 		"seconds": func(n float64) time.Duration { return time.Duration(n * float64(time.Second)) },
 		"count":   count, "size": size, "percent": percent, "moment": moment, "printable": printable,
 		"address": address, "segment": url.PathEscape, "backlog": backlog, "nameOf": nameOf, "step": voice.step, "clock": clock, "role": voice.role, "rateTone": rateTone,
+		"alertTone": alertTone, "alertPage": alertPage,
 		"share":   func(part, whole int64) float64 { return float64(part) / float64(whole) },
 		"instant": func(text string) (time.Time, error) { return time.Parse(time.RFC3339, text) },
 		"static":  func(name string) string { return "/static/" + s.edition() + "/" + name },

@@ -57,7 +57,7 @@ func (v *visit) lookUp(page *tracePage) (err error) {
 		}
 		fallthrough
 	default:
-		search.Name = "*" + text + "*"
+		search.Name = around(text)
 	}
 	found, err := v.Monitor.Search(v.ctx, v.session, search)
 	if err != nil {
