@@ -43,6 +43,7 @@ func (d *Document) check(found *problems) {
 	checkSection(c, "directories", d.Directories, c.directory)
 	c.noLoadTwice()
 	c.monitoring()
+	c.alerting()
 }
 
 func checkSection[T any](c checker, section string, entries map[string]T, check func(path, T)) {

@@ -32,6 +32,8 @@ type Document struct {
 	Collections   map[string]Collection     `yaml:"collections"`
 	Backups       map[string]Backup         `yaml:"backups"`
 	Expectations  map[string]Expectation    `yaml:"expectations"`
+	Alerts        map[string]Alert          `yaml:"alerts"`
+	Channels      map[string]Channel        `yaml:"channels"`
 	// Trace is the one section whose entries are plain settings.
 	Trace Trace `yaml:"trace"`
 

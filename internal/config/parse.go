@@ -53,6 +53,7 @@ func (src Source) place(found *problems) *Document {
 	src.placeBridges(doc.Bridges, found)
 	src.placeStorage(doc, found)
 	src.placeDirectories(doc, found)
+	src.placeChannels(doc, found)
 	for name, load := range doc.Loads {
 		load.Queue = strings.TrimPrefix(load.Queue, string(message.Queue)+"/")
 		doc.Loads[name] = load

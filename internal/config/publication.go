@@ -221,14 +221,18 @@ func (c checker) publication(at path, p Publication) {
 	c.template(at.to("bundle"), p.Bundle)
 	c.trust(at, p.Trust)
 	c.queue(at, p.Retries())
-	for name, text := range sorted(p.Headers) {
+	c.headers(at, p.Headers)
+	c.soleReader(at, p)
+}
+
+func (c checker) headers(at path, headers map[string]string) {
+	for name, text := range sorted(headers) {
 		if !httpguts.ValidHeaderFieldName(name) || !httpguts.ValidHeaderFieldValue(text) {
 			c.at(at.to("headers", name), "HTTP does not allow this header's name or value")
 		} else if strings.EqualFold(name, "Authorization") && !variable.MatchString(text) {
 			c.at(at.to("headers", name), "a secret is written as ${VARIABLE}")
 		}
 	}
-	c.soleReader(at, p)
 }
 
 func (c checker) timing(at path, p Publication) {

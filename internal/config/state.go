@@ -109,6 +109,7 @@ func (s State) resolve(merged *value, file *Document, found *problems) (*Documen
 	doc.resolveAdapters(file, found)
 	doc.resolveTransfers(file, s.Document(), found)
 	doc.resolveDirectories(file, found)
+	doc.resolveChannels(file, found)
 	doc.check(found)
 	return doc, found.err()
 }
