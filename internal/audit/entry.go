@@ -3,11 +3,14 @@
 package audit
 
 import (
+	"bufio"
 	"bytes"
 	"crypto/sha256"
 	"encoding/hex"
 	"encoding/json"
+	"errors"
 	"fmt"
+	"io"
 	"strconv"
 	"strings"
 	"time"
@@ -83,14 +86,17 @@ type Head struct {
 
 func (h Head) String() string { return fmt.Sprintf("%d:%s", h.Seq, h.Hash) }
 
-// ParseHead reads what Head.String wrote.
-func ParseHead(text string) (Head, error) {
-	number, hash, _ := strings.Cut(text, ":")
-	seq, err := strconv.ParseUint(number, 10, 64)
-	if sum, invalid := hex.DecodeString(hash); err != nil || invalid != nil || len(sum) != sha256.Size || seq == 0 {
-		return Head{}, fault.New(fault.Invalid, "%.100q is not a head: give NUMBER:HASH, as 'dxp audit verify' printed it", text)
+// ParseHeads reads what Head.String wrote.
+func ParseHeads(texts []string) (heads []Head, err error) {
+	for _, text := range texts {
+		number, hash, _ := strings.Cut(text, ":")
+		seq, err := strconv.ParseUint(number, 10, 64)
+		if sum, invalid := hex.DecodeString(hash); err != nil || invalid != nil || len(sum) != sha256.Size || seq == 0 {
+			return nil, fault.New(fault.Invalid, "%.100q is not a head: give NUMBER:HASH, as 'dxp audit verify' printed it", text)
+		}
+		heads = append(heads, Head{seq, strings.ToLower(hash)})
 	}
-	return Head{seq, strings.ToLower(hash)}, nil
+	return heads, nil
 }
 
 // Chain checks entries, from the first on.
@@ -100,8 +106,25 @@ type Chain struct {
 	head  Head
 }
 
-// Add checks the next line.
-func (c *Chain) Add(line []byte) error {
+// maxLine is above any entry's line, however much of it JSON escapes.
+const maxLine = 64 << 10
+
+// Read checks the next lines.
+func (c *Chain) Read(lines io.Reader) error {
+	scanner := bufio.NewScanner(lines)
+	scanner.Buffer(nil, maxLine)
+	for scanner.Scan() {
+		if err := c.add(scanner.Bytes()); err != nil {
+			return err
+		}
+	}
+	if errors.Is(scanner.Err(), bufio.ErrTooLong) {
+		return broken("entry %d cannot be read", c.head.Seq+1)
+	}
+	return scanner.Err()
+}
+
+func (c *Chain) add(line []byte) error {
 	var e Entry
 	next := c.head.Seq + 1
 	switch err := json.Unmarshal(line, &e); {

@@ -166,14 +166,7 @@ func (l *Log) Export(ctx context.Context, write func(lines []byte) error) (Head,
 // Verify checks the whole chain against the stored head, and against any that were noted elsewhere.
 func (l *Log) Verify(ctx context.Context, known ...Head) (Head, error) {
 	chain := Chain{Known: append(slices.Clone(known), l.Head())}
-	_, err := l.Export(ctx, func(lines []byte) error {
-		for line := range bytes.Lines(lines) {
-			if err := chain.Add(line); err != nil {
-				return err
-			}
-		}
-		return nil
-	})
+	_, err := l.Export(ctx, func(lines []byte) error { return chain.Read(bytes.NewReader(lines)) })
 	if err != nil {
 		return Head{}, err
 	}

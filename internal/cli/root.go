@@ -26,6 +26,7 @@ func newRoot() *cobra.Command {
 		command.NewService(root.Use, newRoot),
 		newAgentsCommand(), newResendCommand(),
 		newApplyCommand(),
+		newAuditCommand(), newConfigCommand(), newUserCommand(),
 		newBackupCommand(),
 		newBenchCommand(),
 		newConvertCommand(),

@@ -39,6 +39,8 @@ in its data folder. Each flag can also be a variable: --data is DXP_DATA, and so
 				return err
 			}
 			options.Log = newLogger(cmd)
+			// Not in the log, which operators can read.
+			options.Welcome = func(link string) { cmd.PrintErrln("Sign in to the portal, once, at", link) }
 			defer node.GovernMemory()()
 			if options.Cluster.Address != "" {
 				return serveAsMember(cmd, options)

@@ -161,8 +161,12 @@ func (x *Exchange) apply(v Version, dryRun bool, next revision) ([]config.Change
 				x.broker.Pause(name, false)
 			}
 		}
-		x.broker.Set(settingConfig, stored)
-		addVersion()
+		x.flush()
+		x.journal.Atomically(func() {
+			x.broker.Set(settingConfig, stored)
+			addVersion()
+			x.flush()
+		}, nil)
 	})
 	if err != nil {
 		return nil, err

@@ -259,17 +259,18 @@ func (s *Session) reconfigure(v Version, dryRun bool, next revision) (changes []
 		s.Record(&outcome, action, v.Source)
 	case len(changes) > 0:
 		x.Log.Info("configuration applied", "from", cmp.Or(v.Source, v.How), "version", version, "changes", len(changes))
-		s.Record(&err, action, v.Source, "version", version, "changes", nameChanges(changes))
+		s.Record(&err, action, v.Source, "version", version, "changes", Version{Changes: changes, Count: len(changes)}.Summary(maxNamedChanges))
 	}
 	return changes, err
 }
 
-func nameChanges(changes []config.Change) string {
+// Summary names the first of the changes, and counts the rest.
+func (v Version) Summary(named int) string {
 	var names []string
-	for _, c := range changes[:min(len(changes), maxNamedChanges)] {
+	for _, c := range v.Changes[:min(len(v.Changes), named)] {
 		names = append(names, fmt.Sprintf("%s %s/%s", c.Action, c.Section, c.Name))
 	}
-	if more := len(changes) - len(names); more > 0 {
+	if more := v.Count - len(names); more > 0 {
 		names = append(names, fmt.Sprintf("and %d more", more))
 	}
 	return strings.Join(names, ", ")

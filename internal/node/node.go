@@ -35,6 +35,7 @@ import (
 	"dxp/internal/presence"
 	"dxp/internal/publish"
 	"dxp/internal/recent"
+	"dxp/internal/users"
 )
 
 // AdminProfile is the name of the administrator's profile in a data folder.
@@ -58,6 +59,8 @@ type Options struct {
 	PassivePorts ftp.PortRange
 	// Commands is the folder whose programs adapters may run, or "" for none.
 	Commands string
+	// Welcome is given a link into the portal, at each start until an administrator has another way in.
+	Welcome func(link string)
 	Security
 	// Cluster is for StartMember.
 	Cluster cluster.Options
@@ -84,6 +87,7 @@ type Node struct {
 	Backups   *backup.Scheduler
 	Files     *filetree.Tree
 	Links     *link.Manager
+	Users     *users.Service
 	Agents    *presence.Registry
 
 	log    *slog.Logger
@@ -143,6 +147,9 @@ func (n *Node) start(options Options) error {
 		return fmt.Errorf("write the administrator's profile: %w", err)
 	}
 
+	if err := n.startUsers(reach.URLs[0], options.Welcome); err != nil {
+		return err
+	}
 	kept, err := archive.OpenFor(x)
 	if err != nil {
 		return err
@@ -170,7 +177,7 @@ func (n *Node) start(options Options) error {
 	n.Adapters = adapter.Start(x, options.Commands, n.log)
 	publications, collections := publish.Start(x, n.log), collect.Start(x, n.log)
 
-	parts := overview.Parts{Exchange: x, Files: n.Files, Archive: kept, Backups: n.Backups, Loads: loads, Bridges: n.Bridges, Adapters: n.Adapters}
+	parts := overview.Parts{Exchange: x, Users: n.Users, Files: n.Files, Archive: kept, Backups: n.Backups, Loads: loads, Bridges: n.Bridges, Adapters: n.Adapters}
 	parts.Publications, parts.Collections, parts.Agents = publications, collections, n.Agents
 	rpcServer := rpc.NewServer(x, x.Login, &rpc.Admin{Parts: parts, Links: n.Links, Recent: n.recent, Backup: n.Backup, Kept: kept, Reach: n.reach(reach)})
 	restServer := &rest.Server{Parts: parts, Kept: kept, Reach: n.reach(reach)}

@@ -13,12 +13,14 @@ import (
 	"dxp/internal/presence"
 	"dxp/internal/publish"
 	"dxp/internal/supervise"
+	"dxp/internal/users"
 )
 
 // Parts are what a node reports on.
 type Parts struct {
 	Files        *filetree.Tree
 	Exchange     *exchange.Exchange
+	Users        *users.Service
 	Loads        *load.Manager
 	Bridges      *bridge.Manager
 	Adapters     *adapter.Manager

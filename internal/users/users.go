@@ -26,6 +26,7 @@ var ErrWrongPassword = fault.New(fault.Unauthenticated, "the name or the passwor
 // Service signs people in to one node. It is safe for concurrent use, and needs no stopping.
 type Service struct {
 	x       *exchange.Exchange
+	origin  string
 	hashing *semaphore.Weighted
 	waiting *semaphore.Weighted // checks of passwords that are in progress or in line
 	brake   brake
@@ -36,11 +37,14 @@ type Service struct {
 	grants  map[string]grant // by the hash of the token
 }
 
-// Open picks up the sign-ins that the node has stored.
-func Open(x *exchange.Exchange) (*Service, error) {
-	s := &Service{x: x, hashing: semaphore.NewWeighted(maxHashing), waiting: semaphore.NewWeighted(maxWaiting), oidc: newOIDCState()}
+// Open picks up the sign-ins that the node has stored. Browsers reach the node at origin.
+func Open(x *exchange.Exchange, origin string) (*Service, error) {
+	s := &Service{x: x, origin: origin, hashing: semaphore.NewWeighted(maxHashing), waiting: semaphore.NewWeighted(maxWaiting), oidc: newOIDCState()}
 	return s, s.loadGrants()
 }
+
+// Origin returns the address at which a link starts, such as https://hub:8470.
+func (s *Service) Origin() string { return s.origin }
 
 // record notes a sign-in. A name that is no user's is left out, as it may be a misplaced password.
 func (s *Service) record(outcome *error, name *string, from, by string) {

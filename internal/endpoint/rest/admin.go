@@ -54,11 +54,8 @@ func adminRoutes() []route {
 		{method: post, path: "/v1/queues/{queue}/move", id: "moveMessages", summary: "Move the messages that no consumer holds", out: changed{}, serve: move,
 			params: []param{selectorParam, {"to", aText, "The other queue; required"}}},
 	}
-	for i := range all {
-		all[i].admin = true
-	}
-	return append(all, route{method: get, path: "/v1/status", id: "getStatus", out: overview.Report{}, serve: getStatus,
-		summary: "Describe the node to its administrator, and to an app what it may use"})
+	return append(byRole(all), route{method: get, path: "/v1/status", id: "getStatus", out: overview.Report{}, serve: getStatus,
+		summary: "Describe the node to a user, and to an app what it may use"})
 }
 
 func (c *call) limit() (int, error) {

@@ -21,14 +21,14 @@ func keptRoutes() []route {
 	with := func(more ...param) []param { return slices.Concat(choice, more) }
 	ofLoad, reason := param{"load", aText, "Only this load's"}, param{"reason", aText, "Some text that the reason holds"}
 	return []route{
-		{method: http.MethodGet, path: "/v1/files", id: "listFiles", admin: true, out: keptFiles{}, serve: listFiles,
+		{method: http.MethodGet, path: "/v1/files", id: "listFiles", out: keptFiles{}, serve: listFiles,
 			summary: "List the files that are kept after loading, the newest first", params: with(limitParam)},
-		{method: http.MethodGet, path: "/v1/files/{id}", id: "getFile", admin: true, out: octets, serve: getFile, summary: "Download a kept file"},
-		{method: http.MethodGet, path: "/v1/rejects", id: "listRejects", admin: true, out: rejectedRows{}, serve: listRejects,
+		{method: http.MethodGet, path: "/v1/files/{id}", id: "getFile", out: octets, serve: getFile, summary: "Download a kept file"},
+		{method: http.MethodGet, path: "/v1/rejects", id: "listRejects", out: rejectedRows{}, serve: listRejects,
 			summary: "List the rows that loads set aside", params: with(ofLoad, reason, limitParam)},
-		{method: http.MethodGet, path: "/v1/rejects/export", id: "exportRejects", admin: true, out: octets, serve: exportRejects,
+		{method: http.MethodGet, path: "/v1/rejects/export", id: "exportRejects", out: octets, serve: exportRejects,
 			summary: "Download the rows that loads set aside, as they were written", params: with(ofLoad, reason)},
-		{method: http.MethodPost, path: "/v1/reload", id: "reload", admin: true, out: reloaded{}, serve: reload,
+		{method: http.MethodPost, path: "/v1/reload", id: "reload", out: reloaded{}, serve: reload,
 			summary: "Load the kept files of a queue or a load again, in place of their earlier runs",
 			params:  with(ofLoad, param{"dry_run", aFlag, "Do all the work, and commit none of it"})},
 	}

@@ -47,7 +47,11 @@ var pathDocs = map[string]string{
 	"receipt":      "A delivery's receipt",
 	"id":           "A message's id",
 	"subscription": "The subscription's name. The administrator gives its queue's",
+	"user":         "A user's name",
+	"section":      "A section of the configuration, such as queues",
+	"entry":        "The name of an entry in it",
 	"publication":  "A publication's name",
+	"app":          "An app's name",
 	"account":      "An app, or admin",
 	"queue":        "A queue's name, as the status shows it",
 }

@@ -16,6 +16,7 @@ import (
 	"dxp/client"
 	"dxp/fault"
 	"dxp/internal/archive"
+	"dxp/internal/exchange"
 	"dxp/internal/overview"
 )
 
@@ -41,7 +42,8 @@ type route struct {
 	method, path string
 	id, summary  string
 	admin        bool
-	creates      bool // it answers 201
+	needs        exchange.Right // of an admin route, if less than Administer
+	creates      bool           // it answers 201
 	params       []param
 	// in and out are a media type, a value of the type that is sent as JSON, or nil for no body.
 	in, out any
@@ -57,7 +59,7 @@ const (
 )
 
 func routes() []route {
-	return slices.Concat(sendRoutes(), tusRoutes(), requestRoutes(), receiveRoutes(), eventRoutes(), adminRoutes(), keptRoutes(), agentRoutes())
+	return slices.Concat(sendRoutes(), tusRoutes(), requestRoutes(), receiveRoutes(), eventRoutes(), adminRoutes(), byRole(keptRoutes()), userRoutes(), agentRoutes())
 }
 
 // Mount serves /v1/ and /openapi.json on mux.
@@ -120,6 +122,11 @@ func (c *call) dispatch(methods map[string]*route) error {
 		return fault.New(fault.NotFound, "there is no route %.200q: /openapi.json lists those that there are", c.r.URL.Path)
 	} else if route == nil {
 		return c.wrongMethod(slices.Sorted(maps.Keys(methods))...)
+	}
+	if route.admin {
+		if err := c.session.Require(cmp.Or(route.needs, exchange.Administer)); err != nil {
+			return err
+		}
 	}
 	if err := c.readParams(route.params); err != nil {
 		return err

@@ -59,6 +59,7 @@ func NewServer(x *exchange.Exchange, login Login, admin *Admin) *grpc.Server {
 	pb.RegisterSealsServer(server, seals{})
 	if admin != nil {
 		pb.RegisterAdminServer(server, admin)
+		registerUsers(server, admin.Users)
 		pb.RegisterLoadsServer(server, &loadsService{admin: admin})
 		pb.RegisterPublicationsServer(server, &publications{manager: admin.Publications})
 		pb.RegisterBackupsServer(server, &backups{source: admin.Backup})

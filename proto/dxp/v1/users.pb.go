@@ -354,9 +354,8 @@ func (x *SetPasswordRequest) GetPassword() string {
 }
 
 type SignInLink struct {
-	state protoimpl.MessageState `protogen:"open.v1"`
-	// To be added to the node's address.
-	Path          string `protobuf:"bytes,1,opt,name=path,proto3" json:"path,omitempty"`
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Url           string                 `protobuf:"bytes,1,opt,name=url,proto3" json:"url,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -391,9 +390,9 @@ func (*SignInLink) Descriptor() ([]byte, []int) {
 	return file_dxp_v1_users_proto_rawDescGZIP(), []int{6}
 }
 
-func (x *SignInLink) GetPath() string {
+func (x *SignInLink) GetUrl() string {
 	if x != nil {
-		return x.Path
+		return x.Url
 	}
 	return ""
 }
@@ -1232,10 +1231,10 @@ const file_dxp_v1_users_proto_rawDesc = "" +
 	"\x04name\x18\x01 \x01(\tR\x04name\"D\n" +
 	"\x12SetPasswordRequest\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x1a\n" +
-	"\bpassword\x18\x02 \x01(\tR\bpassword\" \n" +
+	"\bpassword\x18\x02 \x01(\tR\bpassword\"\x1e\n" +
 	"\n" +
-	"SignInLink\x12\x12\n" +
-	"\x04path\x18\x01 \x01(\tR\x04path\"\xb7\x01\n" +
+	"SignInLink\x12\x10\n" +
+	"\x03url\x18\x01 \x01(\tR\x03url\"\xb7\x01\n" +
 	"\vAuditFilter\x12\x10\n" +
 	"\x03who\x18\x01 \x01(\tR\x03who\x12\x16\n" +
 	"\x06action\x18\x02 \x01(\tR\x06action\x12\x18\n" +
