@@ -71,7 +71,7 @@ func (b *Broker) applyDischarge(q *queue, e *entry) {
 	if q.transit {
 		b.mark(trace.Acknowledged, q, e.seq, "")
 	} else {
-		b.mark(trace.Moved, q, e.seq, "its new home")
+		b.mark(trace.Moved, q, e.seq, trace.NewHome)
 	}
 	b.release(b.unlink(q, e))
 }

@@ -76,6 +76,7 @@ type Exchange struct {
 	mu        sync.Mutex // see lock
 	broker    *broker.Broker
 	trace     *trace.Recorder // nil if there is none
+	traced    barrier         // after the last chunk of it
 	applied   uint64          // the last record
 	consumers map[*Consumer]struct{}
 	leases    leaseTable

@@ -95,18 +95,37 @@ func (x *Exchange) flushTrace(room bool) {
 			chunks = append(chunks, message.Message{Body: body})
 		}
 	}
+	x.traced = make(barrier)
 	x.journal.Atomically(func() {
 		x.storeChunks(chunks)
 		x.broker.Set(settingTraced, binary.BigEndian.AppendUint64(nil, x.applied))
 		x.flush()
-	}, nil)
+	}, x.traced)
 }
 
 // FlushTrace returns once the events so far can be had from ConsumeTrace.
 func (x *Exchange) FlushTrace(ctx context.Context) error {
 	room := x.journal.Room(0) == nil
-	return x.commit(ctx, func() { x.flushTrace(room) })
+	x.lock()
+	x.flushTrace(room)
+	written := x.traced
+	x.unlock()
+	if written == nil {
+		return nil
+	}
+	return x.await(ctx, written)
 }
+
+// TraceBacklog returns how many chunks have not been acknowledged.
+func (x *Exchange) TraceBacklog() int {
+	x.lock()
+	defer x.unlock()
+	status := x.broker.StatusOf(broker.TraceQueue)
+	return status.Ready + status.Held + status.Waiting
+}
+
+// WholeConfig is Config with the work that runs on the nodes below, too.
+func (x *Exchange) WholeConfig() *config.Document { return x.access.Load().state.Document() }
 
 func (x *Exchange) keepTrace(ctx context.Context) {
 	for tick := time.Tick(traceInterval); ; {
@@ -129,6 +148,3 @@ func (x *Exchange) replayed(record uint64) {
 		x.trace.Forget(binary.BigEndian.Uint64(through))
 	}
 }
-
-// IDOf returns the id of a message that this node has accepted, by its sequence in the trace.
-func (x *Exchange) IDOf(seq uint64) message.ID { return x.idOf(seq) }

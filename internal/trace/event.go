@@ -68,3 +68,6 @@ func MicrosOf(t time.Time) Micros {
 	}
 	return Micros(t.UnixMicro())
 }
+
+// NewHome is the Detail of a move to the queue of the same name on another node.
+const NewHome = "its new home"
