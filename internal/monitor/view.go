@@ -3,6 +3,7 @@ package monitor
 import (
 	"time"
 
+	"dxp/internal/monitor/board"
 	"dxp/message"
 )
 
@@ -49,7 +50,7 @@ type Timeline struct {
 	Size int64 `json:"size,omitempty"`
 	// About is the message that a reply or a notice is about.
 	About message.ID `json:"about,omitzero"`
-	// State says in a word where it is: waiting, or the kind of the step that matters most.
+	// State says in a word where it is: waiting, dropped for want of a subscriber, or the kind of the step that matters most.
 	State   string     `json:"state"`
 	Steps   []Step     `json:"steps"`
 	Replies []Timeline `json:"replies,omitempty"`
@@ -57,6 +58,7 @@ type Timeline struct {
 
 // Search asks for events, newest first. What is left out matches everything.
 type Search struct {
+	// App is that of the Step or, with a Kind whose steps have none, the sender.
 	App, Queue, Node string
 	// Kind is one of Kinds.
 	Kind string
@@ -79,10 +81,11 @@ type Found struct {
 // Event is a step of Count messages, of which ID is the first.
 type Event struct {
 	Step
-	ID    message.ID `json:"id,omitzero"`
-	Count int        `json:"count"`
-	Name  string     `json:"name,omitempty"`
-	Size  int64      `json:"size,omitempty"`
+	ID     message.ID `json:"id,omitzero"`
+	Count  int        `json:"count"`
+	Sender string     `json:"sender,omitempty"`
+	Name   string     `json:"name,omitempty"`
+	Size   int64      `json:"size,omitempty"`
 }
 
 // Chart asks for the throughput of the last Span, which is an hour by default and at most a day.
@@ -90,7 +93,7 @@ type Event struct {
 type Chart struct {
 	Queue, Node string
 	Span        time.Duration
-	// Step is whole minutes: by default one for an hour, and so on in proportion.
+	// Step is whole minutes: by default one, and ten if Span is over two hours. A queue's is then a multiple of ten.
 	Step time.Duration
 }
 
@@ -103,7 +106,7 @@ type Point struct {
 	Failed   int64     `json:"failed"`
 	InBytes  int64     `json:"in_bytes"`
 	OutBytes int64     `json:"out_bytes"`
-	// FailedBytes and OutBytes go by the mean size of what the queue has accepted.
+	// FailedBytes and OutBytes go by the mean size of what waits in the queue.
 	FailedBytes int64 `json:"failed_bytes"`
 }
 
@@ -116,3 +119,19 @@ type Status struct {
 	// Error says why events cannot be stored or passed to the hub just now.
 	Error string `json:"error,omitempty"`
 }
+
+// The lists that the queries return, as RPC and REST give them.
+type (
+	// Timelines is the answer of Trace.
+	Timelines struct {
+		Timelines []Timeline `json:"timelines"`
+	}
+	// Points is the answer of Throughput.
+	Points struct {
+		Points []Point `json:"points"`
+	}
+	// Standings is the answer of Standings.
+	Standings struct {
+		Expectations []board.Standing `json:"expectations"`
+	}
+)

@@ -17,7 +17,7 @@ const (
 	Late    State = "late"
 	Missing State = "missing" // its deadline has passed
 	NotDue  State = "not_due"
-	// Exempt is a slot from before the station was expected. It counts in no rate.
+	// Exempt is an empty slot for which the station was not expected. Filled or not, such a slot counts in no rate.
 	Exempt State = "exempt"
 )
 
@@ -141,7 +141,7 @@ type Standing struct {
 type Behind struct {
 	Station string `json:"station"`
 	State   State  `json:"state"`
-	// Since is the first of the Slots that it has missed in a row, looking back a day or 2 slots at least.
+	// Since is the first of the Slots in a row that have this state, of the last 24.
 	Since time.Time `json:"since"`
 	Slots int       `json:"slots"`
 }
