@@ -34,10 +34,11 @@ type Client struct {
 	rpc   pb.ExchangeClient
 	lines lines
 
-	life    context.Context
-	end     context.CancelFunc
-	running sync.WaitGroup
-	outage  outage
+	life     context.Context
+	end      context.CancelFunc
+	running  sync.WaitGroup
+	outage   outage
+	identity identity
 
 	sealer     sealer
 	messages   *Sender
@@ -52,6 +53,7 @@ type options struct {
 	limit    int64
 	log      *slog.Logger
 	dial     []grpc.DialOption
+	keep     func(Profile) error
 }
 
 // Option adjusts Dial.
@@ -75,7 +77,8 @@ func Dial(profile Profile, with ...Option) (*Client, error) {
 	for _, option := range with {
 		option(&c.options)
 	}
-	addresses, transport, err := profile.transport()
+	c.identity.profile.Store(&profile)
+	addresses, transport, err := profile.transport(&c.identity)
 	if err != nil {
 		return nil, err
 	}
@@ -103,12 +106,14 @@ func Dial(profile Profile, with ...Option) (*Client, error) {
 	c.life, c.end = context.WithCancel(context.Background())
 	c.messages, c.uploads.id = c.newSender(nil), rand.Text()
 	c.calls, c.replies = c.newMux(c.rpc.CallStream), c.newMux(c.rpc.ReplyStream)
+	c.startRenewing()
 	return c, nil
 }
 
 // Close ends the client. Messages that were not yet acknowledged fail with ErrClosed, and may or
 // may not be stored.
 func (c *Client) Close() error {
+	c.awaitRenewal()
 	// Retiring only spares the node some memory, so it gets little time.
 	ctx, cancel := context.WithTimeout(c.life, time.Second)
 	defer cancel()

@@ -7,18 +7,6 @@ import (
 	"time"
 )
 
-func TestAKeyringKnowsOnlyItsOwnSecrets(t *testing.T) {
-	first, second := KeyOf(NewSecret()), KeyOf(NewSecret())
-	one := Keyring(nil).With(first)
-	both := one.With(second)
-	if !both.Has(first) || !both.Has(second) || both.Len() != 2 {
-		t.Error("a key is missing")
-	}
-	if one.Has(second) || both.Has(KeyOf("")) || both.Has(Key(both[1:])) || Keyring(nil).Has(Key{}) {
-		t.Error("a foreign key fits")
-	}
-}
-
 func TestServerCertificatesHoldForTheirNamesAndASlowClock(t *testing.T) {
 	stored, err := NewAuthority()
 	if err != nil {
@@ -44,7 +32,7 @@ func TestServerCertificatesHoldForTheirNamesAndASlowClock(t *testing.T) {
 		}
 	}
 
-	certificate.Leaf.NotAfter = time.Now().Add(serverLife / 3)
+	certificate.Leaf.NotAfter = time.Now().Add(ServerLife / 3)
 	if renewed, err := get(nil); err != nil || renewed == certificate {
 		t.Errorf("an old certificate was not replaced: %v", err)
 	}

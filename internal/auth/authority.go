@@ -1,6 +1,7 @@
 package auth
 
 import (
+	"crypto"
 	"crypto/ecdsa"
 	"crypto/elliptic"
 	"crypto/rand"
@@ -16,37 +17,71 @@ import (
 const (
 	year          = 365 * 24 * time.Hour
 	authorityLife = 30 * year
-	serverLife    = year
-	clientLife    = 2 * year
+	// ServerLife is how long a node's certificate lasts.
+	ServerLife = year
 	// backdating lets a station whose clock is far behind accept a certificate.
 	backdating = year
 )
+
+// PrivateKey is a key that certificates are issued for.
+type PrivateKey struct {
+	Signer crypto.Signer
+	PEM    string
+	// Public is in DER, as a certificate holds it.
+	Public []byte
+}
+
+// NewPrivateKey makes a key of the type that most TLS libraries take.
+func NewPrivateKey() (PrivateKey, error) {
+	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
+	if err != nil {
+		return PrivateKey{}, err
+	}
+	der, err := x509.MarshalPKCS8PrivateKey(key)
+	if err != nil {
+		return PrivateKey{}, err
+	}
+	return ParsePrivateKey(string(pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: der})))
+}
+
+// ParsePrivateKey reads the PEM of a key that NewPrivateKey made.
+func ParsePrivateKey(text string) (key PrivateKey, err error) {
+	var der []byte
+	if found := blocks([]byte(text), "PRIVATE KEY"); len(found) > 0 {
+		der = found[0]
+	}
+	parsed, err := x509.ParsePKCS8PrivateKey(der)
+	if err != nil {
+		return key, err
+	}
+	signer, ok := parsed.(crypto.Signer)
+	if !ok {
+		return key, x509.ErrUnsupportedAlgorithm
+	}
+	public, err := x509.MarshalPKIXPublicKey(signer.Public())
+	return PrivateKey{signer, text, public}, err
+}
 
 // Authority is a node's own certificate authority.
 type Authority struct{ pair tls.Certificate }
 
 // NewAuthority makes a certificate authority, and returns its certificate and key as PEM.
 func NewAuthority() ([]byte, error) {
-	pair, err := issue(&x509.Certificate{
-		Subject:  pkix.Name{CommonName: "dxp node CA " + rand.Text()[:8]},
-		NotAfter: time.Now().Add(authorityLife),
-		IsCA:     true, BasicConstraintsValid: true, MaxPathLenZero: true,
-		KeyUsage: x509.KeyUsageCertSign | x509.KeyUsageCRLSign,
-	}, nil)
+	key, err := NewPrivateKey()
 	if err != nil {
 		return nil, err
 	}
-	return encode(pair)
-}
-
-// encode returns a certificate and its key as PEM.
-func encode(pair *tls.Certificate) ([]byte, error) {
-	key, err := x509.MarshalPKCS8PrivateKey(pair.PrivateKey)
-	return append(encodeCertificate(pair), pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: key})...), err
-}
-
-func encodeCertificate(pair *tls.Certificate) []byte {
-	return pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: pair.Certificate[0]})
+	template := &x509.Certificate{
+		Subject: pkix.Name{CommonName: "dxp node CA " + rand.Text()[:8]},
+		IsCA:    true, BasicConstraintsValid: true, MaxPathLenZero: true,
+		KeyUsage: x509.KeyUsageCertSign | x509.KeyUsageCRLSign,
+	}
+	itself := Authority{tls.Certificate{Leaf: template, PrivateKey: key.Signer}}
+	certificate, err := itself.issue(template, key.Public, time.Now().Add(authorityLife))
+	if err != nil {
+		return nil, err
+	}
+	return []byte(EncodeCertificates(certificate) + key.PEM), nil
 }
 
 // LoadAuthority reads what NewAuthority returned.
@@ -56,7 +91,10 @@ func LoadAuthority(stored []byte) (*Authority, error) {
 }
 
 // Certificate returns, as PEM, what clients must trust.
-func (a *Authority) Certificate() string { return string(encodeCertificate(&a.pair)) }
+func (a *Authority) Certificate() string { return EncodeCertificates(a.pair.Leaf) }
+
+// Root returns the authority's own certificate.
+func (a *Authority) Root() *x509.Certificate { return a.pair.Leaf }
 
 // Pool returns what verifies the certificates that the authority has issued.
 func (a *Authority) Pool() *x509.CertPool {
@@ -65,43 +103,22 @@ func (a *Authority) Pool() *x509.CertPool {
 	return pool
 }
 
-// NewClient returns a certificate for an account and its private key, as PEM, and what the node
-// stores of them.
-func (a *Authority) NewClient(name string) ([]byte, Key, error) {
-	pair, err := issue(&x509.Certificate{
+// IssueClient certifies an account's public key, which is in DER.
+func (a *Authority) IssueClient(name string, public []byte, ends time.Time) (*x509.Certificate, error) {
+	return a.issue(&x509.Certificate{
 		Subject:     pkix.Name{CommonName: name},
-		NotAfter:    time.Now().Add(clientLife),
 		KeyUsage:    x509.KeyUsageDigitalSignature,
 		ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageClientAuth},
-	}, &a.pair)
-	if err != nil {
-		return nil, Key{}, err
-	}
-	text, err := encode(pair)
-	return text, KeyOfCertificate(pair.Certificate[0]), err
+	}, public, ends)
 }
 
-// ServerCertificates returns a tls.Config.GetCertificate for the given names and addresses.
-// The certificate exists only in memory, and is replaced halfway through its life.
-func (a *Authority) ServerCertificates(hosts []string) func(*tls.ClientHelloInfo) (*tls.Certificate, error) {
-	var mu sync.Mutex
-	var current *tls.Certificate
-	return func(*tls.ClientHelloInfo) (_ *tls.Certificate, err error) {
-		mu.Lock()
-		defer mu.Unlock()
-		if current == nil || time.Until(current.Leaf.NotAfter) < serverLife/2 {
-			current, err = issue(serverTemplate(hosts), &a.pair)
-		}
-		return current, err
-	}
-}
-
-func serverTemplate(hosts []string) *x509.Certificate {
+// IssueServer certifies a node's public key for names and addresses. It can sign nothing, and cannot log in.
+func (a *Authority) IssueServer(hosts []string, public []byte, now time.Time) (*x509.Certificate, error) {
 	template := &x509.Certificate{
-		Subject:     pkix.Name{CommonName: "dxp node"},
-		NotAfter:    time.Now().Add(serverLife),
-		KeyUsage:    x509.KeyUsageDigitalSignature,
-		ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth},
+		Subject:               pkix.Name{CommonName: "dxp node"},
+		BasicConstraintsValid: true,
+		KeyUsage:              x509.KeyUsageDigitalSignature,
+		ExtKeyUsage:           []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth},
 	}
 	for _, host := range hosts {
 		if ip := net.ParseIP(host); ip != nil {
@@ -110,23 +127,50 @@ func serverTemplate(hosts []string) *x509.Certificate {
 			template.DNSNames = append(template.DNSNames, host)
 		}
 	}
-	return template
+	return a.issue(template, public, now.Add(ServerLife))
 }
 
-// issue makes a key and its certificate. With no issuer, the certificate signs itself.
-func issue(template *x509.Certificate, issuer *tls.Certificate) (*tls.Certificate, error) {
-	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
+// Hosts returns the names and addresses that a certificate is for.
+func Hosts(c *x509.Certificate) (hosts []string) {
+	for _, ip := range c.IPAddresses {
+		hosts = append(hosts, ip.String())
+	}
+	return append(hosts, c.DNSNames...)
+}
+
+// ServerCertificates returns a tls.Config.GetCertificate for the given names and addresses.
+// The certificate exists only in memory, and is replaced halfway through its life.
+func (a *Authority) ServerCertificates(hosts []string) func(*tls.ClientHelloInfo) (*tls.Certificate, error) {
+	var mu sync.Mutex
+	var current *tls.Certificate
+	return func(*tls.ClientHelloInfo) (*tls.Certificate, error) {
+		mu.Lock()
+		defer mu.Unlock()
+		if current != nil && time.Until(current.Leaf.NotAfter) > ServerLife/2 {
+			return current, nil
+		}
+		key, err := NewPrivateKey()
+		if err != nil {
+			return nil, err
+		}
+		leaf, err := a.IssueServer(hosts, key.Public, time.Now())
+		if err != nil {
+			return nil, err
+		}
+		current = &tls.Certificate{Certificate: [][]byte{leaf.Raw}, PrivateKey: key.Signer, Leaf: leaf}
+		return current, nil
+	}
+}
+
+func (a *Authority) issue(template *x509.Certificate, public []byte, ends time.Time) (*x509.Certificate, error) {
+	key, err := x509.ParsePKIXPublicKey(public)
 	if err != nil {
 		return nil, err
 	}
-	if issuer == nil {
-		issuer = &tls.Certificate{Leaf: template, PrivateKey: key}
-	}
-	template.NotBefore = time.Now().Add(-backdating)
-	der, err := x509.CreateCertificate(rand.Reader, template, issuer.Leaf, key.Public(), issuer.PrivateKey)
+	template.NotBefore, template.NotAfter = time.Now().Add(-backdating), ends
+	der, err := x509.CreateCertificate(rand.Reader, template, a.pair.Leaf, key, a.pair.PrivateKey)
 	if err != nil {
 		return nil, err
 	}
-	leaf, err := x509.ParseCertificate(der)
-	return &tls.Certificate{Certificate: [][]byte{der}, PrivateKey: key, Leaf: leaf}, err
+	return x509.ParseCertificate(der)
 }

@@ -1,15 +1,16 @@
-// Package auth makes and checks credentials: the secrets of accounts, and the node's own CA.
+// Package auth makes and checks credentials: secrets, tokens and certificates, the ring on which an
+// account keeps them, and the node's own CA.
 package auth
 
 import (
+	"crypto/ed25519"
 	"crypto/rand"
 	"crypto/sha256"
 	"crypto/sha512"
-	"crypto/subtle"
-	"slices"
+	"encoding/hex"
 )
 
-// Key is what a node stores of a secret. Secrets are random and too long to guess, so a fast
+// Key is what a node stores of a credential. Secrets are random and too long to guess, so a fast
 // hash protects them as well as a slow one would.
 type Key [sha256.Size]byte
 
@@ -19,24 +20,16 @@ func NewSecret() string { return "dxp_" + rand.Text() }
 // KeyOf hashes a secret.
 func KeyOf(secret string) Key { return sha256.Sum256([]byte(secret)) }
 
-// KeyOfCertificate hashes a client's certificate. That is public, so no secret may hash alike.
-func KeyOfCertificate(der []byte) Key { return sha512.Sum512_256(der) }
+// KeyOfPublic hashes a certificate's public key, in DER. That is public, so no secret may hash alike.
+func KeyOfPublic(der []byte) Key { return sha512.Sum512_256(der) }
 
-// Keyring is the valid keys of one account, end to end, as they are stored.
-type Keyring []byte
+// KeyOfToken hashes the public half of a token.
+func KeyOfToken(public ed25519.PublicKey) Key { return KeyOfPublic(public) }
 
-// Len returns the number of keys.
-func (r Keyring) Len() int { return len(r) / len(Key{}) }
+// ID is what people call a credential by.
+type ID [6]byte
 
-// With returns a ring that has key as well.
-func (r Keyring) With(key Key) Keyring { return slices.Concat(r, key[:]) }
+// ID returns the start of the key.
+func (k Key) ID() ID { return ID(k[:]) }
 
-// Has reports whether key is on the ring.
-func (r Keyring) Has(key Key) bool {
-	for held := range slices.Chunk(r, len(key)) {
-		if subtle.ConstantTimeCompare(held, key[:]) == 1 {
-			return true
-		}
-	}
-	return false
-}
+func (id ID) String() string { return hex.EncodeToString(id[:]) }

@@ -37,7 +37,7 @@ func newRoot() *cobra.Command {
 		newFormatCommand(),
 		newGetCommand(),
 		newInitCommand(),
-		newKeyCommand(),
+		newKeyCommand(), newKeysCommand(), newTokenCommand(), newEnrolCommand(), newRevokeCommand(),
 		newPublishCommand(),
 		newPutCommand(),
 		newQueueCommand(),

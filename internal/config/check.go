@@ -92,6 +92,7 @@ func reference[T any](c checker, at path, kind, name string, entries map[string]
 func (c checker) app(at path, app App) {
 	c.files(at.to("files"), app)
 	c.watches(at, app.Watch)
+	c.networks(at.to("from"), app.From)
 	if strings.EqualFold(at[1], Admin) {
 		c.at(at, "the name %s belongs to the built-in administrator: choose another", Admin)
 	}

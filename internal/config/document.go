@@ -50,6 +50,7 @@ type App struct {
 	Files  Files    `yaml:"files"`
 	// Gateways admit the app, besides the hub. Its requests wait on the first until it takes them elsewhere.
 	Gateways []string `yaml:"gateways"`
+	From     Networks `yaml:"from"`
 	// PublicKeys check its signatures, and are what others encrypt to.
 	PublicKeys []string `yaml:"public_keys"`
 	// Watch is what its managed agents ship.

@@ -35,7 +35,10 @@ type Gateway struct {
 	MaxDelay    Duration `yaml:"max_delay"`
 	MaxFailures int      `yaml:"max_failures"`
 	// MaxSize is the backlog from which senders wait.
-	MaxSize Size `yaml:"max_size"`
+	MaxSize Size     `yaml:"max_size"`
+	From    Networks `yaml:"from"`
+	// Hosts are the names in its certificate. With none, it gets those that it asks for and no other node has.
+	Hosts []string `yaml:"hosts"`
 }
 
 // Hours is a part of the day, written as 22:00-06:00.
@@ -107,6 +110,8 @@ func (c checker) gateway(at path, g Gateway) {
 		c.at(at, "a gateway's name has at most %d bytes, and no @", maxGatewayName)
 	}
 	c.home(at.to("parent"), g.Parent)
+	c.networks(at.to("from"), g.From)
+	c.hosts(at.to("hosts"), g.Hosts)
 	if line := c.doc.Ancestry(name); slices.Contains(line[1:], name) {
 		c.at(at.to("parent"), "the gateways form a loop, %s: give one of them another parent", strings.Join(line[:2+slices.Index(line[1:], name)], " → "))
 	} else if len(line) > MaxDepth+1 {

@@ -4,8 +4,6 @@ package endpoint
 
 import (
 	"context"
-	"crypto/tls"
-	"crypto/x509"
 	"net"
 	"time"
 )
@@ -19,14 +17,4 @@ type Server interface {
 	// ServeConn returns when the connection has ended. Its TLS, if any, is set up already. The
 	// caller closes it afterwards, and also soon after ctx ends, which is when the node stops.
 	ServeConn(ctx context.Context, conn net.Conn)
-}
-
-// Certificate returns the certificate that the client has proved to be its own, or nil.
-func Certificate(conn net.Conn) *x509.Certificate {
-	if secured, ok := conn.(*tls.Conn); ok {
-		if chains := secured.ConnectionState().VerifiedChains; len(chains) > 0 {
-			return chains[0][0]
-		}
-	}
-	return nil
 }

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"maps"
 	"reflect"
 	"slices"
 
@@ -14,9 +13,6 @@ import (
 	"dxp/internal/disk"
 	"dxp/internal/journal"
 )
-
-// maxKeys bounds the secrets that one account has at a time.
-const maxKeys = 1000
 
 // access is the configuration and the keys at one time. It never changes.
 type access struct {
@@ -203,55 +199,6 @@ func (s *Session) Export() ([]byte, error) {
 		return nil, err
 	}
 	return s.x.access.Load().state.Document().Export()
-}
-
-// NewSecret gives an account another secret, which is shown only here. Its earlier ones stay
-// valid unless they are revoked.
-func (s *Session) NewSecret(name string, revokeEarlier bool) (string, error) {
-	secret := auth.NewSecret()
-	if err := s.addKey(name, auth.KeyOf(secret), revokeEarlier); err != nil {
-		return "", err
-	}
-	return secret, nil
-}
-
-// NewCertificate is NewSecret for a client certificate. It returns that and its key as PEM.
-func (s *Session) NewCertificate(name string, revokeEarlier bool) ([]byte, error) {
-	pem, key, err := s.x.authority.NewClient(name)
-	if err == nil {
-		err = s.addKey(name, key, revokeEarlier)
-	}
-	if err != nil {
-		return nil, err
-	}
-	return pem, nil
-}
-
-func (s *Session) addKey(name string, key auth.Key, revokeEarlier bool) error {
-	if err := s.RequireAdmin(); err != nil {
-		return err
-	}
-	x := s.x
-	if err := x.requireHub("accounts"); err != nil && name != config.Admin {
-		return err
-	}
-	x.adminMu.Lock()
-	defer x.adminMu.Unlock()
-	a := x.access.Load()
-	ring, known := a.keys[name]
-	switch {
-	case !known:
-		return fault.New(fault.NotFound, "there is no app %q%s: add it under apps and run 'dxp apply'", name, suggestion(name, slices.Sorted(maps.Keys(a.keys))))
-	case revokeEarlier:
-		ring = nil
-	case ring.Len() >= maxKeys:
-		return fault.New(fault.TooLarge, "%s has %d secrets, which is the limit: revoke them with --revoke-earlier", name, maxKeys)
-	}
-	if err := x.commit(context.Background(), func() { x.broker.Set(settingKeys+name, ring.With(key)) }); err != nil {
-		return err
-	}
-	x.install(a.state, a.net.place, a.changed)
-	return nil
 }
 
 func suggestion(name string, names []string) string {

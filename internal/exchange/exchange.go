@@ -64,6 +64,7 @@ type Exchange struct {
 	earlier     []era
 	authority   *auth.Authority
 	audit       auditor
+	gate        gate
 
 	access    atomic.Pointer[access]
 	adminMu   sync.Mutex // one administrative change at a time
@@ -139,6 +140,7 @@ func OpenContext(ctx context.Context, options Options) (*Exchange, error) {
 		dirLock:   flock.New(filepath.Join(options.Dir, "lock")),
 		unwritten: semaphore.NewWeighted(maxUnwritten),
 		broker:    broker.New(),
+		gate:      gate{brake: auth.NewBrake()},
 		consumers: map[*Consumer]struct{}{},
 		holds:     map[*hold]bool{},
 
@@ -184,6 +186,7 @@ func OpenContext(ctx context.Context, options Options) (*Exchange, error) {
 	x.keeping.Go(func() { x.notify(ctx) })
 	x.keeping.Go(func() { x.keepAudit(ctx) })
 	x.keeping.Go(func() { x.tend(ctx) })
+	x.keeping.Go(func() { x.sweepCallers(ctx) })
 	if x.Trace {
 		x.keeping.Go(func() { x.keepTrace(ctx) })
 	}

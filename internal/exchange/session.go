@@ -1,8 +1,8 @@
 package exchange
 
 import (
-	"crypto/x509"
 	"sync"
+	"time"
 
 	"dxp/fault"
 	"dxp/internal/auth"
@@ -12,9 +12,9 @@ import (
 // Session is an account's way into the exchange. Its rights are checked at every call, so a
 // change of configuration or a revoked key takes effect on open connections too.
 type Session struct {
-	x    *Exchange
-	name string
-	key  *auth.Key // nil inside the node
+	x     *Exchange
+	name  string
+	proof *proof // nil inside the node
 	// rights replace the configuration's lists for a part of the node that acts as an app.
 	rights *config.App
 	came   *came // set for the sender of messages that another node has passed on
@@ -25,25 +25,30 @@ type Session struct {
 	door, address        string // for the audit log
 }
 
-var errUnauthenticated = fault.New(fault.Unauthenticated, "the node does not know this name and secret: make a new profile on the hub with 'dxp key NAME'; a gateway admits only the apps that list it")
-
-// Login starts a session for an app or the administrator.
-func (x *Exchange) Login(name, secret string) (*Session, error) {
-	return x.login(name, auth.KeyOf(secret))
+// proof is what an account has logged in with.
+type proof struct {
+	key       auth.Key
+	certified bool
+	site      bool   // the certificate is not on the ring, and a site's CA must vouch for it
+	public    []byte // the key of one that is on the ring
 }
 
-// LoginByCertificate starts a session for the account that a certificate was issued to. The
-// client must have proved that it has the private key.
-func (x *Exchange) LoginByCertificate(certificate *x509.Certificate) (*Session, error) {
-	return x.login(certificate.Subject.CommonName, auth.KeyOfCertificate(certificate.Raw))
-}
+var (
+	errUnauthenticated    = fault.New(fault.Unauthenticated, "the node does not know this name and secret: make a new profile on the hub with 'dxp key NAME'; a gateway admits only the apps that list it")
+	errUnknownCertificate = fault.New(fault.Unauthenticated, "the node does not know this certificate, or it was revoked: enrol again with a token from 'dxp token NAME' on the hub; a gateway admits only the apps that list it")
+)
 
-func (x *Exchange) login(name string, key auth.Key) (*Session, error) {
-	s := &Session{x: x, name: name, key: &key}
-	if err := s.checkKey(x.access.Load()); err != nil {
-		return nil, err
+func errEnded(kind auth.Kind, name string, at time.Time) error {
+	step := "make a new profile on the hub with 'dxp key NAME'"
+	if kind == auth.Certificate {
+		step = "enrol again with a token from 'dxp token NAME' on the hub"
 	}
-	return s, nil
+	return fault.New(fault.Unauthenticated, "this %s of %.200s expired at %s: %s", kind, name, showTime(at), step)
+}
+
+// Login checks a secret that has come over no connection. An endpoint logs in through a Caller.
+func (x *Exchange) Login(name, secret string) (*Session, error) {
+	return x.NewCaller(nil).Login(name, secret)
 }
 
 // System returns a session with every right, for the node's own workers.
@@ -61,14 +66,40 @@ func (x *Exchange) As(app string) *Session { return &Session{x: x, name: app} }
 func (s *Session) Name() string { return s.name }
 
 func (s *Session) checkKey(a *access) error {
-	if s.key != nil && !a.keys[s.name].Has(*s.key) {
-		return errUnauthenticated
+	_, err := s.validUntil(a)
+	return err
+}
+
+// validUntil returns the zero time if the session has no end.
+func (s *Session) validUntil(a *access) (ends time.Time, err error) {
+	p := s.proof
+	if p == nil {
+		return ends, s.checkUser(a)
 	}
+	ring, known := a.keys[s.name]
+	entry, found := ring.Find(p.key)
+	kind, refusal := auth.Secret, errUnauthenticated
+	if p.certified {
+		kind, refusal = auth.Certificate, errUnknownCertificate
+	}
+	switch {
 	// A gateway also has the keys of the apps below it, to pass them on.
-	if s.key != nil && s.x.Gateway != "" && s.name != config.Admin && a.net.below[s.name] != s.name && !a.state.Document().Apps[s.name].AdmittedAt(s.x.Gateway) {
-		return errUnauthenticated
+	case !known || s.x.Gateway != "" && s.name != config.Admin && !a.welcomes(s.x.Gateway, s.name):
+		return ends, refusal
+	case p.site && !found:
+		return ends, nil
+	case p.site || entry.Kind != kind:
+		return ends, refusal
+	case !entry.Ends.IsZero() && entry.Ended(s.x.Now()):
+		return ends, errEnded(kind, s.name, entry.Ends)
 	}
-	return s.checkUser(a)
+	return entry.Ends, s.checkUser(a)
+}
+
+// welcomes leaves out the users of a gateway, such as its administrator, of whom the hub knows nothing.
+func (a *access) welcomes(node, account string) bool {
+	_, isUser := a.users[account]
+	return node == config.Hub && isUser || a.state.Document().Welcomes(node, account)
 }
 
 // RequireAdmin is Require(Administer).

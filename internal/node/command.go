@@ -158,7 +158,7 @@ func (m *Member) welcome(ctx context.Context, n *Node, q question) ([]byte, erro
 	}
 	w := welcome{Authority: x.StoredAuthority(), Profile: client.Profile{URLs: m.urls(x), Name: config.Admin, CA: n.Admin.CA}}
 	if err == nil {
-		w.Profile.Secret, err = n.adminSecret(q.Secret)
+		w.Profile.Secret, err = adminSecret(x, q.Secret)
 	}
 	if err != nil {
 		return nil, err

@@ -116,6 +116,9 @@ type tethered struct {
 	untie func() bool
 }
 
+// NetConn lets a login find the TLS below.
+func (c tethered) NetConn() net.Conn { return c.Conn }
+
 func (c tethered) Close() error {
 	c.untie()
 	return c.Conn.Close()

@@ -48,6 +48,9 @@ func (n *Node) notReady() string {
 	}
 	select {
 	case <-n.Links.Configured():
+		if n.guard.awaitsCertificate() {
+			return "waiting for the first certificate from the hub"
+		}
 		return ""
 	default:
 		return "waiting for the first link to the parent"

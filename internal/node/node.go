@@ -2,14 +2,12 @@
 package node
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"log/slog"
 	"net/http"
-	"path/filepath"
 	"slices"
 	"time"
 
@@ -21,7 +19,6 @@ import (
 	"dxp/internal/cluster"
 	"dxp/internal/collect"
 	"dxp/internal/config"
-	"dxp/internal/disk"
 	"dxp/internal/endpoint"
 	"dxp/internal/endpoint/ftp"
 	"dxp/internal/endpoint/rest"
@@ -35,6 +32,7 @@ import (
 	"dxp/internal/presence"
 	"dxp/internal/publish"
 	"dxp/internal/recent"
+	"dxp/internal/registry"
 	"dxp/internal/users"
 )
 
@@ -89,9 +87,11 @@ type Node struct {
 	Links     *link.Manager
 	Users     *users.Service
 	Agents    *presence.Registry
+	Registry  *registry.Registry
 
 	log    *slog.Logger
 	recent *recent.Log
+	guard  *guard
 	stops  []func() error // in the order of starting
 }
 
@@ -139,15 +139,11 @@ func (n *Node) start(options Options) error {
 			return err
 		}
 	}
-	reach, err := door.secure(options.Security, options.Advertise, x.Authority())
-	if err != nil {
+	if err := n.startGuard(options, door); err != nil {
 		return err
 	}
-	if err := n.writeAdminProfile(filepath.Join(options.Dir, AdminProfile), withFirst(door.adminURLs(options.Security, reach), n.reach(reach)().URLs), reach.CA); err != nil {
-		return fmt.Errorf("write the administrator's profile: %w", err)
-	}
 
-	if err := n.startUsers(reach.URLs[0], options.Welcome); err != nil {
+	if err := n.startUsers(n.guard.url, options.Welcome); err != nil {
 		return err
 	}
 	kept, err := archive.OpenFor(x)
@@ -172,6 +168,7 @@ func (n *Node) start(options Options) error {
 			return err
 		}
 	}
+	n.startRegistry()
 	loads := load.Start(x, kept, options.Commands, n.log)
 	n.Bridges = bridge.Start(x, n.log)
 	n.Adapters = adapter.Start(x, options.Commands, n.log)
@@ -179,14 +176,15 @@ func (n *Node) start(options Options) error {
 
 	parts := overview.Parts{Exchange: x, Users: n.Users, Files: n.Files, Archive: kept, Backups: n.Backups, Loads: loads, Bridges: n.Bridges, Adapters: n.Adapters}
 	parts.Publications, parts.Collections, parts.Agents = publications, collections, n.Agents
-	rpcServer := rpc.NewServer(x, x.Login, &rpc.Admin{Parts: parts, Links: n.Links, Recent: n.recent, Backup: n.Backup, Kept: kept, Reach: n.reach(reach)})
-	restServer := &rest.Server{Parts: parts, Kept: kept, Reach: n.reach(reach)}
+	rpcServer := rpc.NewServer(x, nil, &rpc.Admin{Parts: parts, Links: n.Links, Recent: n.recent, Backup: n.Backup, Kept: kept, Registry: n.Registry})
+	restServer := &rest.Server{Parts: parts, Kept: kept, Registry: n.Registry}
 	restServer.Mount(routes)
 	n.onStop(restServer.Stop)
 	httpServer := &http.Server{
 		Handler: routes, ReadHeaderTimeout: endpoint.LoginTime, IdleTimeout: 2 * time.Minute, MaxHeaderBytes: 64 << 10,
 		ErrorLog: slog.NewLogLogger(n.log.Handler(), slog.LevelDebug),
 	}
+	endpoint.TrackCallers(x, httpServer)
 	door.serve(rpcServer.Serve, httpServer.Serve, n.log)
 	n.stops = append(n.stops, httpServer.Close)
 	n.onStop(rpcServer.Stop)
@@ -216,39 +214,6 @@ func (n *Node) Stop() (err error) {
 	}
 	n.stops = nil
 	return err
-}
-
-// writeAdminProfile keeps the secret that the file has, if that is still valid. So removing the
-// file and restarting is the way back in after it is lost.
-func (n *Node) writeAdminProfile(path string, urls []string, ca string) (err error) {
-	old, _ := client.LoadProfile(path) // an unreadable one is replaced
-	n.Admin = client.Profile{URLs: urls, Name: config.Admin, CA: ca}
-	if n.Admin.Secret, err = n.adminSecret(old.Secret); err != nil {
-		return err
-	}
-	if bytes.Equal(n.Admin.JSON(), old.JSON()) {
-		return nil
-	}
-	return disk.WriteFile(path, bytes.NewReader(n.Admin.JSON()), 0o600)
-}
-
-// adminSecret returns the old secret if that is still valid, and else a new one.
-func (n *Node) adminSecret(old string) (string, error) {
-	if _, invalid := n.Exchange.Login(config.Admin, old); invalid == nil {
-		return old, nil
-	}
-	return n.Exchange.System().NewSecret(config.Admin, false)
-}
-
-// reach returns how clients find the node, which in a cluster is by every member.
-func (n *Node) reach(own client.Profile) func() client.Profile {
-	return func() client.Profile {
-		all := own
-		if n.Member != nil {
-			all.URLs = n.Member.urls(n.Exchange)
-		}
-		return all
-	}
 }
 
 func serveHealth(w http.ResponseWriter, _ *http.Request) { _, _ = fmt.Fprintln(w, "ok") }

@@ -97,34 +97,28 @@ func (n *Node) listenOnPorts(options Options) (map[string]*door, error) {
 }
 
 // protect sets up the TLS of a protocol's door, or gives it to a server that starts it itself.
-func (s *setup) protect(name string, d *door) error {
+func (s *setup) protect(name string, d *door, g *guard) {
 	by, security := protocols[name].security, s.options.Security
 	if by == builtIn {
-		return nil
+		return
 	}
 	security.Plain = false
 	s.plain = MayBePlain(name) && (s.options.Ports[name].Plain || !security.needsTLS(d.listener.Addr().(*net.TCPAddr).IP))
 	if s.plain && by == byNode {
-		return nil
+		return
 	}
 	security.TLS = true
-	if _, err := d.secure(security, s.options.Advertise, s.exchange.Authority()); err != nil {
-		return err
-	}
+	g.secure(d, security)
 	d.tls.NextProtos = nil
-	d.tls.ClientAuth, d.tls.ClientCAs = tls.VerifyClientCertIfGiven, s.exchange.Authority().Pool()
 	if by != byNode {
 		s.tls, d.tls = d.tls, nil
 	}
-	return nil
 }
 
 // serveProtocol serves a door until the node stops.
 func (n *Node) serveProtocol(name string, d *door, options Options, routes *http.ServeMux) error {
 	s := setup{exchange: n.Exchange, files: n.Files, log: n.log.With("protocol", name), options: options}
-	if err := s.protect(name, d); err != nil {
-		return err
-	}
+	s.protect(name, d, n.guard)
 	server, err := protocols[name].open(s)
 	if err != nil {
 		return err

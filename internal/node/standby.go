@@ -2,7 +2,9 @@ package node
 
 import (
 	"bytes"
+	"cmp"
 	"context"
+	"crypto/tls"
 	"encoding/json"
 	"fmt"
 	"log/slog"
@@ -76,7 +78,7 @@ func (m *Member) attend(ctx context.Context) error {
 			}
 			stop = restarted
 		}
-		w.Profile.URLs = withFirst(d.adminURLs(m.options.Security, client.Profile{URLs: []string{m.URL}}), w.Profile.URLs)
+		w.Profile.URLs = withFirst(d.adminURLs(m.options.Security, m.URL), w.Profile.URLs)
 		if old, _ := client.LoadProfile(m.profilePath()); !bytes.Equal(old.JSON(), w.Profile.JSON()) {
 			if err := disk.WriteFile(m.profilePath(), bytes.NewReader(w.Profile.JSON()), 0o600); err != nil {
 				m.log.Warn("cannot write the administrator's profile", "error", err)
@@ -110,6 +112,25 @@ func (m *Member) greet(ctx context.Context) (w welcome, err error) {
 		err = json.Unmarshal(text, &w)
 	}
 	return w, err
+}
+
+// secure is protect for a standby, and returns a profile with the door's URL. A standby has so few
+// clients that it can look for renewed files at each handshake.
+func (d *door) secure(s Security, advertise string, authority *auth.Authority) (client.Profile, error) {
+	first, err := s.readFiles(nil)
+	if err != nil {
+		return client.Profile{}, err
+	}
+	url, _ := d.protect(s, advertise, func(names []string) certifier {
+		if first.pair == nil {
+			return authority.ServerCertificates(names)
+		}
+		return func(*tls.ClientHelloInfo) (*tls.Certificate, error) {
+			now, _ := s.readFiles(first) // they may be half written
+			return cmp.Or(now, first).pair, nil
+		}
+	})
+	return client.Profile{URLs: []string{url}}, nil
 }
 
 // serveStandby turns RPC connections away, so that their clients try the next member.

@@ -37,6 +37,9 @@ type gathering struct {
 	below *Gatherer
 }
 
+// NetConn returns the connection with TLS.
+func (c gathering) NetConn() net.Conn { return c.Conn }
+
 var gathered = sync.Pool{New: func() any { return new([]byte) }}
 
 func (c gathering) Write(p []byte) (int, error) {

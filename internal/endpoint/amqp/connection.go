@@ -33,6 +33,7 @@ type connection struct {
 	changed sync.Cond // there is more room to write or to store, or something has ended
 	out     output
 
+	caller     *exchange.Caller
 	account    *exchange.Session
 	unidentify func()
 	qpidJMS    bool
@@ -103,6 +104,9 @@ func (c *connection) unlocked(f func()) {
 }
 
 func (c *connection) serve() {
+	c.caller = c.exchange.NewCaller(c.socket)
+	defer c.caller.Leave()
+	c.caller.Present(c.socket)
 	err := c.login()
 	if err == nil {
 		err = c.open()

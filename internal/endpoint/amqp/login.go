@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"dxp/fault"
-	"dxp/internal/endpoint"
 	"dxp/internal/endpoint/amqp/frame"
 	"dxp/internal/exchange"
 )
@@ -60,7 +59,7 @@ func (c *connection) login() error {
 		return err
 	}
 	offered := []frame.Symbol{mechanismPlain}
-	if endpoint.Certificate(c.socket) != nil {
+	if c.caller.Claim() != "" {
 		offered = []frame.Symbol{mechanismExternal, mechanismPlain}
 	}
 	answer, err := c.ask(&frame.SASLMechanisms{Mechanisms: offered})
@@ -90,11 +89,11 @@ func (c *connection) login() error {
 
 func (c *connection) authenticate(mechanism frame.Symbol, response string) (account *exchange.Session, err error) {
 	actingAs := response
-	if certificate := endpoint.Certificate(c.socket); mechanism == mechanismExternal && certificate != nil {
-		account, err = c.exchange.LoginByCertificate(certificate)
+	if mechanism == mechanismExternal && c.caller.Claim() != "" {
+		account, err = c.caller.Login("", "")
 	} else if parts := strings.Split(response, "\x00"); mechanism == mechanismPlain && len(parts) == 3 {
 		actingAs = parts[0]
-		account, err = c.exchange.Login(parts[1], parts[2])
+		account, err = c.caller.Login(parts[1], parts[2])
 	} else {
 		err = fault.New(fault.Unauthenticated, "the client chose %.40q, and gave neither a name and a secret nor a certificate", mechanism)
 	}

@@ -9,6 +9,7 @@ import (
 	"os"
 	"time"
 
+	"dxp/internal/exchange"
 	"dxp/internal/filetree"
 )
 
@@ -23,6 +24,7 @@ type connection struct {
 	heard         *heard // what ended the listening during a transfer
 	ended         error  // why no more commands are to be read
 
+	caller   *exchange.Caller
 	loginBy  time.Time
 	user     string
 	failures int

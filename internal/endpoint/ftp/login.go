@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"dxp/fault"
-	"dxp/internal/endpoint"
 	"dxp/internal/exchange"
 )
 
@@ -42,6 +41,7 @@ func (c *connection) startTLS() error {
 	if err := secured.HandshakeContext(c.ctx); err != nil {
 		return fmt.Errorf("the TLS handshake: %w", err)
 	}
+	c.caller.Present(secured)
 	c.control, c.commands = secured, newCommandReader(secured)
 	return nil
 }
@@ -75,8 +75,8 @@ func (c *connection) name(user string) reply {
 		return say(530, "TLS is required: turn on explicit FTPS (AUTH TLS) in the client, or start the node with --ftp-plain")
 	}
 	c.user = user
-	if certificate := endpoint.Certificate(c.control); certificate != nil {
-		if session, err := c.exchange.LoginByCertificate(certificate); err == nil && session.Name() == user {
+	if c.caller.Claim() == user {
+		if session, err := c.caller.TryCertificate(); err == nil {
 			c.admit(session)
 			return say(232, "logged in by certificate")
 		}
@@ -91,7 +91,7 @@ func (c *connection) password(secret string) reply {
 	case c.user == "":
 		return say(503, "send USER first")
 	}
-	session, err := c.exchange.Login(c.user, secret)
+	session, err := c.caller.Login(c.user, secret)
 	if err == nil {
 		c.admit(session)
 		return say(230, "logged in")

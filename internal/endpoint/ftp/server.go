@@ -61,8 +61,9 @@ func (s *server) ServeConn(ctx context.Context, conn net.Conn) {
 	c := &connection{
 		server: s, ctx: ctx, socket: conn, control: conn, commands: newCommandReader(conn),
 		local: addressOf(conn.LocalAddr()), remote: addressOf(conn.RemoteAddr()),
-		loginBy: time.Now().Add(s.patience.login), facts: allFacts,
+		loginBy: time.Now().Add(s.patience.login), facts: allFacts, caller: s.exchange.NewCaller(conn),
 	}
+	defer c.caller.Leave()
 	defer context.AfterFunc(ctx, func() { _ = conn.SetReadDeadline(time.Now()) })()
 	if err := c.serve(); err != nil {
 		s.log.Debug("a connection ended", "from", conn.RemoteAddr(), "error", err)

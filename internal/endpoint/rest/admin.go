@@ -11,6 +11,7 @@ import (
 	"dxp/internal/config"
 	"dxp/internal/exchange"
 	"dxp/internal/overview"
+	"dxp/internal/registry"
 	"dxp/message"
 )
 
@@ -93,10 +94,9 @@ func apply(c *call) error {
 	return c.answer(applied{append([]config.Change{}, changes...)}, err)
 }
 
-func newProfile(c *call) (err error) {
-	profile := c.Reach()
-	profile.Name = c.r.PathValue("account")
-	profile.Secret, err = c.session.NewSecret(profile.Name, c.flag("revoke_earlier"))
+func newProfile(c *call) error {
+	order := registry.Order{Name: c.r.PathValue("account"), Terms: exchange.Terms{RevokeEarlier: c.flag("revoke_earlier")}}
+	profile, _, err := c.Registry.NewProfile(c.session, order)
 	return c.answer(profile, err)
 }
 

@@ -13,11 +13,12 @@ import (
 	"sync"
 	"time"
 
-	"dxp/client"
 	"dxp/fault"
 	"dxp/internal/archive"
+	"dxp/internal/endpoint"
 	"dxp/internal/exchange"
 	"dxp/internal/overview"
+	"dxp/internal/registry"
 )
 
 const defaultStall = 30 * time.Second
@@ -25,9 +26,8 @@ const defaultStall = 30 * time.Second
 // Server is the REST endpoint of a node.
 type Server struct {
 	overview.Parts
-	Kept *archive.Store
-	// Reach returns a profile without a name and a secret.
-	Reach func() client.Profile
+	Kept     *archive.Store
+	Registry *registry.Registry
 	// Stall is how long a client may make no progress with a body. The default is 30 s.
 	Stall time.Duration
 
@@ -155,10 +155,11 @@ func (c *call) login() (err error) {
 		return errOtherSite
 	}
 	name, secret, given := c.r.BasicAuth()
-	if !given {
+	caller := endpoint.CallerOf(c.Exchange, c.r)
+	if !given && caller.Claim() == "" {
 		return fault.New(fault.Unauthenticated, "give a profile's name and secret by Basic authentication, as in curl -u NAME:SECRET")
 	}
-	c.session, err = c.Exchange.Login(name, secret)
+	c.session, err = caller.Login(name, secret)
 	return err
 }
 

@@ -4,7 +4,6 @@ import (
 	"context"
 	"strings"
 
-	"dxp/client"
 	"dxp/internal/archive"
 	"dxp/internal/backup"
 	"dxp/internal/config"
@@ -12,6 +11,7 @@ import (
 	"dxp/internal/link"
 	"dxp/internal/overview"
 	"dxp/internal/recent"
+	"dxp/internal/registry"
 	"dxp/internal/wire"
 	"dxp/message"
 	pb "dxp/proto/dxp/v1"
@@ -21,12 +21,11 @@ import (
 type Admin struct {
 	pb.UnimplementedAdminServer
 	overview.Parts
-	Kept   *archive.Store
-	Backup *backup.Source
-	Links  *link.Manager
-	Recent *recent.Log
-	// Reach returns a profile without a name and a secret.
-	Reach func() client.Profile
+	Kept     *archive.Store
+	Backup   *backup.Source
+	Links    *link.Manager
+	Recent   *recent.Log
+	Registry *registry.Registry
 }
 
 // Status implements pb.AdminServer.
@@ -69,14 +68,13 @@ func (*Admin) Export(ctx context.Context, _ *pb.ExportRequest) (*pb.ExportRespon
 
 // NewProfile implements pb.AdminServer.
 func (a *Admin) NewProfile(ctx context.Context, request *pb.NewProfileRequest) (*pb.Profile, error) {
-	secret, err := sessionOf(ctx).NewSecret(request.GetName(), request.GetRevokeEarlier())
-	reach := a.Reach()
-	return &pb.Profile{Urls: reach.URLs, Name: request.GetName(), Secret: secret, Ca: reach.CA}, err
+	p, warning, err := a.Registry.NewProfile(sessionOf(ctx), readOrder(request))
+	return &pb.Profile{Urls: p.URLs, Name: p.Name, Secret: p.Secret, Ca: p.CA, Warning: warning}, err
 }
 
 // NewCertificate implements pb.AdminServer.
 func (*Admin) NewCertificate(ctx context.Context, request *pb.NewProfileRequest) (*pb.Certificate, error) {
-	pem, err := sessionOf(ctx).NewCertificate(request.GetName(), request.GetRevokeEarlier())
+	pem, err := sessionOf(ctx).IssueCertificate(request.GetName(), readOrder(request).Terms)
 	return &pb.Certificate{Pem: string(pem)}, err
 }
 

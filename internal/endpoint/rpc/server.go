@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"google.golang.org/grpc"
+	"google.golang.org/grpc/credentials/insecure"
 	"google.golang.org/grpc/experimental"
 	"google.golang.org/grpc/keepalive"
 	"google.golang.org/grpc/reflection"
@@ -26,13 +27,14 @@ const (
 	handshakeTime   = 10 * time.Second
 )
 
-// Login finds the session for a name and a secret.
+// Login finds the session for a name and a secret. With a nil one, the node's accounts log in.
 type Login func(name, secret string) (*exchange.Session, error)
 
 // NewServer returns a server for connections whose TLS, if any, is already set up. With a nil
 // admin it has only the Exchange service.
 func NewServer(x *exchange.Exchange, login Login, admin *Admin) *grpc.Server {
 	server := grpc.NewServer(
+		grpc.Creds(callers{insecure.NewCredentials(), x}),
 		// The tap refuses a stranger before any of its request is read.
 		grpc.InTapHandle(login.tap),
 		grpc.UnaryInterceptor(func(ctx context.Context, request any, _ *grpc.UnaryServerInfo, handle grpc.UnaryHandler) (any, error) {
@@ -65,6 +67,8 @@ func NewServer(x *exchange.Exchange, login Login, admin *Admin) *grpc.Server {
 		pb.RegisterBackupsServer(server, &backups{source: admin.Backup})
 		pb.RegisterNetworkServer(server, newNetwork(admin))
 		pb.RegisterAgentsServer(server, &agents{registry: admin.Agents})
+		pb.RegisterCredentialsServer(server, &credentialsService{registry: admin.Registry})
+		pb.RegisterEnrolmentServer(server, &enrolmentService{registry: admin.Registry})
 		pb.RegisterLinkServer(server, &linkService{links: admin.Links})
 	}
 	reflection.Register(server)
@@ -74,12 +78,16 @@ func NewServer(x *exchange.Exchange, login Login, admin *Admin) *grpc.Server {
 type sessionKey struct{}
 
 func (login Login) tap(ctx context.Context, call *tap.Info) (context.Context, error) {
-	if strings.HasPrefix(call.FullMethodName, "/grpc.reflection.") {
-		return ctx, nil // the contract is public
+	if strings.HasPrefix(call.FullMethodName, "/grpc.reflection.") || strings.HasPrefix(call.FullMethodName, "/dxp.v1.Enrolment/") {
+		return ctx, nil // the contract is public, and a token speaks for itself
 	}
 	name, secret, given := (&http.Request{Header: http.Header{"Authorization": call.Header.Get("authorization")}}).BasicAuth()
-	if !given {
-		return nil, wire.ToStatus(fault.New(fault.Unauthenticated, `give a name and a secret, as "authorization: Basic base64(name:secret)"`))
+	caller := callerOf(ctx)
+	if !given && caller.Claim() == "" {
+		return nil, wire.ToStatus(fault.New(fault.Unauthenticated, `give a name and a secret, as "authorization: Basic base64(name:secret)", or a client certificate`))
+	}
+	if login == nil {
+		login = caller.Login
 	}
 	session, err := login(name, secret)
 	if err != nil {

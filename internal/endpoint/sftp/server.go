@@ -42,29 +42,35 @@ type loginKey struct{}
 // New returns a server that is known by the host keys.
 func New(x *exchange.Exchange, files *filetree.Tree, log *slog.Logger, hostKeys []ssh.Signer) endpoint.Server {
 	s := &server{exchange: x, files: files, log: log}
-	byPassword := func(conn ssh.ConnMetadata, password []byte) (*ssh.Permissions, error) {
-		return permit(func() (*exchange.Session, error) { return x.Login(conn.User(), string(password)) })
-	}
 	s.config = ssh.ServerConfig{
 		ServerVersion: version,
 		// With the one exchange that every client of the last twenty years has.
-		Config:           ssh.Config{KeyExchanges: append(ssh.SupportedAlgorithms().KeyExchanges, ssh.InsecureKeyExchangeDH14SHA1)},
-		PasswordCallback: byPassword,
-		PublicKeyCallback: func(conn ssh.ConnMetadata, key ssh.PublicKey) (*ssh.Permissions, error) {
-			return permit(func() (*exchange.Session, error) { return x.LoginBySSHKey(conn.User(), key) })
-		},
-		KeyboardInteractiveCallback: func(conn ssh.ConnMetadata, ask ssh.KeyboardInteractiveChallenge) (*ssh.Permissions, error) {
-			answers, err := ask("", "", []string{"Password: "}, []bool{false})
-			if err != nil {
-				return nil, err
-			}
-			return byPassword(conn, []byte(answers[0]))
-		},
+		Config: ssh.Config{KeyExchanges: append(ssh.SupportedAlgorithms().KeyExchanges, ssh.InsecureKeyExchangeDH14SHA1)},
 	}
 	for _, key := range hostKeys {
 		s.config.AddHostKey(key)
 	}
 	return s
+}
+
+// configFor returns the settings by which one client logs in.
+func (s *server) configFor(caller *exchange.Caller) ssh.ServerConfig {
+	config := s.config
+	byPassword := func(conn ssh.ConnMetadata, password []byte) (*ssh.Permissions, error) {
+		return permit(func() (*exchange.Session, error) { return caller.Login(conn.User(), string(password)) })
+	}
+	config.PasswordCallback = byPassword
+	config.PublicKeyCallback = func(conn ssh.ConnMetadata, key ssh.PublicKey) (*ssh.Permissions, error) {
+		return permit(func() (*exchange.Session, error) { return caller.TrySSHKey(conn.User(), key) })
+	}
+	config.KeyboardInteractiveCallback = func(conn ssh.ConnMetadata, ask ssh.KeyboardInteractiveChallenge) (*ssh.Permissions, error) {
+		answers, err := ask("", "", []string{"Password: "}, []bool{false})
+		if err != nil {
+			return nil, err
+		}
+		return byPassword(conn, []byte(answers[0]))
+	}
+	return config
 }
 
 // permit ties a login to the attempt that succeeds, as a client may ask about keys that it cannot sign with.
@@ -83,7 +89,9 @@ func (s *server) ServeConn(ctx context.Context, raw net.Conn) {
 	context.AfterFunc(ctx, func() { _ = raw.Close() })
 
 	_ = raw.SetDeadline(time.Now().Add(loginTime)) // the first read says what is wrong
-	config := s.config
+	caller := s.exchange.NewCaller(raw)
+	defer caller.Leave()
+	config := s.configFor(caller)
 	greeted, err := greet(raw, &config)
 	if err != nil {
 		s.log.Debug("an SSH handshake failed", "from", raw.RemoteAddr(), "error", err)
@@ -101,10 +109,6 @@ func (s *server) ServeConn(ctx context.Context, raw net.Conn) {
 	if err != nil {
 		return
 	}
-	serving.Go(func() {
-		s.whileValid(ctx, again)
-		end()
-	})
 
 	c := &connection{
 		view: s.files.View(account), log: s.log.With("app", account.Name()),
@@ -123,21 +127,6 @@ func (s *server) ServeConn(ctx context.Context, raw net.Conn) {
 				c.serveChannel(ctx, offer)
 				<-slots
 			})
-		}
-	}
-}
-
-// whileValid returns when a change of the configuration has taken the login away.
-func (s *server) whileValid(ctx context.Context, again login) {
-	for {
-		_, changed := s.exchange.Config()
-		if _, err := again(); err != nil {
-			return
-		}
-		select {
-		case <-changed:
-		case <-ctx.Done():
-			return
 		}
 	}
 }

@@ -113,14 +113,15 @@ func (s *server) admit(r *http.Request, e *envelope) (label string, err error) {
 
 // login prefers the token, as HTTP's credentials may be meant for a proxy on the way.
 func (s *server) login(r *http.Request, token *credentials) (*exchange.Session, error) {
+	caller := endpoint.CallerOf(s.exchange, r)
 	if token != nil {
-		return s.exchange.Login(token.name, token.secret)
+		return caller.Login(token.name, token.secret)
 	}
 	name, secret, given := r.BasicAuth()
-	if !given {
+	if !given && caller.Claim() == "" {
 		return nil, errAnonymous
 	}
-	session, err := s.exchange.Login(name, secret)
+	session, err := caller.Login(name, secret)
 	if err != nil {
 		return nil, &refusal{status: http.StatusUnauthorized, error: err}
 	}

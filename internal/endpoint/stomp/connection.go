@@ -3,7 +3,6 @@ package stomp
 import (
 	"cmp"
 	"context"
-	"crypto/x509"
 	"errors"
 	"os"
 	"strconv"
@@ -55,10 +54,15 @@ var (
 	errStopping     = fault.New(fault.Unavailable, "the node is stopping: connect again")
 )
 
-func (s *server) serve(l *link, t transport, certificate *x509.Certificate) {
+func (s *server) serve(l *link, t transport, byCertificate bool) {
+	caller := s.exchange.NewCaller(l.Conn)
+	defer caller.Leave()
+	if byCertificate {
+		caller.Present(l.Conn)
+	}
 	c := &connection{server: s, link: l, reader: frame.NewReader(t, limitsBeforeLogin), out: &output{transport: t}}
 	defer c.out.close()
-	if err := c.login(certificate); err != nil {
+	if err := c.login(caller); err != nil {
 		l.part()
 		c.report(err)
 		return

@@ -3,7 +3,6 @@ package stomp
 import (
 	"cmp"
 	"crypto/rand"
-	"crypto/x509"
 	"fmt"
 	"slices"
 	"strconv"
@@ -22,7 +21,7 @@ const (
 )
 
 // login reads CONNECT, and answers it unless it fails.
-func (c *connection) login(certificate *x509.Certificate) error {
+func (c *connection) login(caller *exchange.Caller) error {
 	f, err := c.reader.Read()
 	if err != nil {
 		return err
@@ -38,7 +37,7 @@ func (c *connection) login(certificate *x509.Certificate) error {
 	if err != nil {
 		return err
 	}
-	session, err := c.authenticate(f, certificate)
+	session, err := c.authenticate(f, caller)
 	if err != nil {
 		return err
 	}
@@ -70,12 +69,12 @@ func (c *connection) login(certificate *x509.Certificate) error {
 	return nil
 }
 
-func (c *connection) authenticate(f *frame.Frame, certificate *x509.Certificate) (*exchange.Session, error) {
+func (c *connection) authenticate(f *frame.Frame, caller *exchange.Caller) (*exchange.Session, error) {
 	switch passcode := f.Get("passcode"); {
 	case passcode != "":
-		return c.exchange.Login(f.Get("login"), passcode)
-	case certificate != nil:
-		return c.exchange.LoginByCertificate(certificate)
+		return caller.Login(f.Get("login"), passcode)
+	case caller.Claim() != "":
+		return caller.Login("", "")
 	}
 	return nil, fault.New(fault.Unauthenticated, "CONNECT needs a profile's name and secret as login and passcode, or a client certificate")
 }

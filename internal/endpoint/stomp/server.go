@@ -51,7 +51,7 @@ func (s *server) ServeConn(ctx context.Context, conn net.Conn) {
 	}
 	rewound := io.MultiReader(strings.NewReader(string(first)), l)
 	if first[0] != 'G' {
-		s.serve(l, &stream{rewound, l}, endpoint.Certificate(conn))
+		s.serve(l, &stream{rewound, l}, true)
 		return
 	}
 	buffered := bufio.NewReader(io.LimitReader(rewound, maxHandshake))

@@ -14,8 +14,6 @@ import (
 	"unicode/utf8"
 
 	"github.com/coder/websocket"
-
-	"dxp/internal/endpoint"
 )
 
 func (s *server) serveWebSocket(l *link, buffered *bufio.Reader, request *http.Request) {
@@ -34,13 +32,13 @@ func (s *server) serveWebSocket(l *link, buffered *bufio.Reader, request *http.R
 	conn.SetReadLimit(-1) // a message is read piece by piece, and frames have limits of their own
 
 	// A browser shows its certificate on behalf of any page, so only the node's own may use it.
-	certificate := endpoint.Certificate(l.Conn)
+	byCertificate := true
 	if origin := request.Header.Get("Origin"); origin != "" {
 		if page, err := url.Parse(origin); err != nil || !strings.EqualFold(page.Host, request.Host) {
-			certificate = nil
+			byCertificate = false
 		}
 	}
-	s.serve(l, &socket{conn: conn, wire: wire}, certificate)
+	s.serve(l, &socket{conn: conn, wire: wire}, byCertificate)
 }
 
 // handshake is the http.ResponseWriter for a request that no http.Server looks after.

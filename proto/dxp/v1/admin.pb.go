@@ -1192,6 +1192,14 @@ type NewProfileRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Name          string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
 	RevokeEarlier bool                   `protobuf:"varint,2,opt,name=revoke_earlier,json=revokeEarlier,proto3" json:"revoke_earlier,omitempty"`
+	// The earlier credentials end after this long.
+	OverlapNanos int64 `protobuf:"varint,3,opt,name=overlap_nanos,json=overlapNanos,proto3" json:"overlap_nanos,omitempty"`
+	// The life of a secret or a certificate, and of a token. 0 is the default.
+	ValidNanos  int64 `protobuf:"varint,4,opt,name=valid_nanos,json=validNanos,proto3" json:"valid_nanos,omitempty"`
+	WithinNanos int64 `protobuf:"varint,5,opt,name=within_nanos,json=withinNanos,proto3" json:"within_nanos,omitempty"`
+	// The node to lead to, if not the hub or a gateway's parent, and addresses to replace its own.
+	Via           string   `protobuf:"bytes,6,opt,name=via,proto3" json:"via,omitempty"`
+	Urls          []string `protobuf:"bytes,7,rep,name=urls,proto3" json:"urls,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1240,12 +1248,49 @@ func (x *NewProfileRequest) GetRevokeEarlier() bool {
 	return false
 }
 
+func (x *NewProfileRequest) GetOverlapNanos() int64 {
+	if x != nil {
+		return x.OverlapNanos
+	}
+	return 0
+}
+
+func (x *NewProfileRequest) GetValidNanos() int64 {
+	if x != nil {
+		return x.ValidNanos
+	}
+	return 0
+}
+
+func (x *NewProfileRequest) GetWithinNanos() int64 {
+	if x != nil {
+		return x.WithinNanos
+	}
+	return 0
+}
+
+func (x *NewProfileRequest) GetVia() string {
+	if x != nil {
+		return x.Via
+	}
+	return ""
+}
+
+func (x *NewProfileRequest) GetUrls() []string {
+	if x != nil {
+		return x.Urls
+	}
+	return nil
+}
+
 type Profile struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Urls          []string               `protobuf:"bytes,1,rep,name=urls,proto3" json:"urls,omitempty"`
-	Name          string                 `protobuf:"bytes,2,opt,name=name,proto3" json:"name,omitempty"`
-	Secret        string                 `protobuf:"bytes,3,opt,name=secret,proto3" json:"secret,omitempty"`
-	Ca            string                 `protobuf:"bytes,4,opt,name=ca,proto3" json:"ca,omitempty"`
+	state  protoimpl.MessageState `protogen:"open.v1"`
+	Urls   []string               `protobuf:"bytes,1,rep,name=urls,proto3" json:"urls,omitempty"`
+	Name   string                 `protobuf:"bytes,2,opt,name=name,proto3" json:"name,omitempty"`
+	Secret string                 `protobuf:"bytes,3,opt,name=secret,proto3" json:"secret,omitempty"`
+	Ca     string                 `protobuf:"bytes,4,opt,name=ca,proto3" json:"ca,omitempty"`
+	// Set if the profile cannot be used as it is.
+	Warning       string `protobuf:"bytes,5,opt,name=warning,proto3" json:"warning,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1304,6 +1349,13 @@ func (x *Profile) GetSecret() string {
 func (x *Profile) GetCa() string {
 	if x != nil {
 		return x.Ca
+	}
+	return ""
+}
+
+func (x *Profile) GetWarning() string {
+	if x != nil {
+		return x.Warning
 	}
 	return ""
 }
@@ -2230,15 +2282,22 @@ const file_dxp_v1_admin_proto_rawDesc = "" +
 	"\x04name\x18\x03 \x01(\tR\x04name\"\x0f\n" +
 	"\rExportRequest\"$\n" +
 	"\x0eExportResponse\x12\x12\n" +
-	"\x04yaml\x18\x01 \x01(\tR\x04yaml\"N\n" +
+	"\x04yaml\x18\x01 \x01(\tR\x04yaml\"\xdd\x01\n" +
 	"\x11NewProfileRequest\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12%\n" +
-	"\x0erevoke_earlier\x18\x02 \x01(\bR\rrevokeEarlier\"Y\n" +
+	"\x0erevoke_earlier\x18\x02 \x01(\bR\rrevokeEarlier\x12#\n" +
+	"\roverlap_nanos\x18\x03 \x01(\x03R\foverlapNanos\x12\x1f\n" +
+	"\vvalid_nanos\x18\x04 \x01(\x03R\n" +
+	"validNanos\x12!\n" +
+	"\fwithin_nanos\x18\x05 \x01(\x03R\vwithinNanos\x12\x10\n" +
+	"\x03via\x18\x06 \x01(\tR\x03via\x12\x12\n" +
+	"\x04urls\x18\a \x03(\tR\x04urls\"s\n" +
 	"\aProfile\x12\x12\n" +
 	"\x04urls\x18\x01 \x03(\tR\x04urls\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x16\n" +
 	"\x06secret\x18\x03 \x01(\tR\x06secret\x12\x0e\n" +
-	"\x02ca\x18\x04 \x01(\tR\x02ca\"\x1f\n" +
+	"\x02ca\x18\x04 \x01(\tR\x02ca\x12\x18\n" +
+	"\awarning\x18\x05 \x01(\tR\awarning\"\x1f\n" +
 	"\vCertificate\x12\x10\n" +
 	"\x03pem\x18\x01 \x01(\tR\x03pem\"<\n" +
 	"\fPauseRequest\x12\x14\n" +
