@@ -26,6 +26,7 @@ var ErrUnsigned = fault.New(fault.Damaged, "it is not signed")
 // uncovered are the properties that nodes add, change or remove.
 var uncovered = slices.Concat(message.StampedProperties, []string{
 	SignatureProperty, message.FeedbackProperty, message.FileNameProperty, message.FileSizeProperty, message.FileSHA256Property,
+	message.TraceParentProperty, message.TraceStateProperty,
 })
 
 // optional are the parts of a header that a JMS or HTTP library fills in after its caller has

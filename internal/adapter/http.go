@@ -15,6 +15,7 @@ import (
 
 	"dxp/internal/adapter/mapper"
 	"dxp/internal/config"
+	"dxp/message"
 )
 
 const (
@@ -72,6 +73,7 @@ func (s service) request(method string, in input, content payload) (call, error)
 		}
 		request.Header = s.headers.Clone()
 		request.Header.Set(idHeader, in.scope.Headers.ID)
+		(&message.Message{Properties: in.scope.Properties}).TraceContext().Write(request.Header.Set)
 		if content.contentType != "" && request.Header.Get("Content-Type") == "" {
 			request.Header.Set("Content-Type", content.contentType)
 		}

@@ -164,6 +164,7 @@ func (j *job) replies(scope mapper.Scope, r result) (_ []message.Message, err er
 	}
 	if m := &j.Message; !j.isRequest() { // the node addresses a request's reply
 		reply.CorrelationID, reply.Group = cmp.Or(m.CorrelationID, m.ID.String()), m.Group
+		m.TraceContext().AddTo(&reply)
 	}
 	return []message.Message{reply}, nil
 }

@@ -111,6 +111,7 @@ func addressTo(m, about *message.Message, status message.Status) {
 		stamps[message.TypeProperty] = about.Properties[message.TypeProperty]
 	}
 	restamp(m, stamps)
+	about.TraceContext().AddTo(m)
 	m.CorrelationID, m.NonPersistent = cmp.Or(about.CorrelationID, jmsID(about)), about.NonPersistent
 	m.TTL, m.ReplyTo = cmp.Or(m.TTL, keepReplies), ""
 }

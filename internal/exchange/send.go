@@ -192,6 +192,7 @@ func (o *outgoing) prepare(i int) error {
 	if err := m.Check(); err != nil {
 		return err
 	}
+	o.session.traceContext.AddTo(m)
 	c, watch := o.session.came, watchOf(m)
 	if m.Transit = nil; c == nil {
 		m.ID, m.Sender, m.Node = message.ID{}, o.session.name, ""

@@ -7,6 +7,7 @@ import (
 	"dxp/fault"
 	"dxp/internal/auth"
 	"dxp/internal/config"
+	"dxp/message"
 )
 
 // Session is an account's way into the exchange. Its rights are checked at every call, so a
@@ -23,6 +24,7 @@ type Session struct {
 
 	connection, clientID string
 	door, address        string // for the audit log
+	traceContext         message.TraceContext
 }
 
 // proof is what an account has logged in with.

@@ -67,7 +67,9 @@ func receive(c *call) error {
 	ctx, cancel := c.patient()
 	defer cancel()
 	leased, err := c.session.Lease(ctx, c.source(), c.number("max"), c.duration("wait"), c.duration("hold"))
-	if err = c.answer(received{each(leased, deliveryOf)}, cmp.Or(err, ctx.Err())); err == nil {
+	deliveries := each(leased, deliveryOf)
+	c.showTraceOf(deliveries)
+	if err = c.answer(received{deliveries}, cmp.Or(err, ctx.Err())); err == nil {
 		err = c.control.Flush()
 	}
 	if err != nil {

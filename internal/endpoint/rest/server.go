@@ -117,6 +117,7 @@ func (c *call) dispatch(methods map[string]*route) error {
 	if err := c.login(); err != nil {
 		return err
 	}
+	c.joinTrace()
 	route := methods[c.r.Method]
 	if len(methods) == 0 {
 		return fault.New(fault.NotFound, "there is no route %.200q: /openapi.json lists those that there are", c.r.URL.Path)

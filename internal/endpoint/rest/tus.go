@@ -125,7 +125,9 @@ func batchOf(destination string, note url.Values) (*exchange.Batch, error) {
 	}
 	o.ContentType = note.Get(noteContentType)
 	b := &exchange.Batch{Destination: destination, Messages: make([]message.Message, 1)}
-	return b, o.header(&b.Messages[0])
+	err = o.header(&b.Messages[0])
+	message.ReadTraceContext(func(name string) []string { return note[name] }).AddTo(&b.Messages[0])
+	return b, err
 }
 
 func createUpload(c *call) error {
@@ -142,6 +144,7 @@ func createUpload(c *call) error {
 	note.Set("sha256", cmp.Or(c.text("sha256"), metadata["sha256"]))
 	note.Set("key", cmp.Or(c.text("key"), c.idempotencyKey()))
 	note.Set(noteContentType, metadata["filetype"])
+	message.ReadTraceContext(c.r.Header.Values).Write(note.Set)
 	note.Set(noteMetadata, c.r.Header.Get("Upload-Metadata"))
 	b, err := batchOf(c.destination(), note)
 	if err != nil {

@@ -17,6 +17,7 @@ import (
 	"dxp/fault"
 	"dxp/internal/exchange"
 	"dxp/internal/wire"
+	"dxp/message"
 	pb "dxp/proto/dxp/v1"
 )
 
@@ -99,7 +100,7 @@ func (login Login) tap(ctx context.Context, call *tap.Info) (context.Context, er
 		}
 		session = session.OnConnection(ids[0])
 	}
-	return context.WithValue(ctx, sessionKey{}, session), nil
+	return context.WithValue(ctx, sessionKey{}, session.InTrace(message.ReadTraceContext(call.Header.Get))), nil
 }
 
 func sessionOf(ctx context.Context) *exchange.Session {

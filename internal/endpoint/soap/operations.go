@@ -98,6 +98,7 @@ func receive(e *element) action {
 			s.ReleaseLeased(leased)
 			return err
 		}
+		showTraceOf(ctx, leased)
 		respond(func(w *writer) {
 			for i := range deliveries {
 				w.delivery("delivery", &deliveries[i])

@@ -84,7 +84,8 @@ func (s *server) call(w http.ResponseWriter, r *http.Request, e *envelope) error
 		return err
 	}
 	_ = connection.SetReadDeadline(time.Time{})
-	return perform(r.Context(), session, request, func(content func(*writer)) {
+	ctx, session := joinTrace(w, r, session)
+	return perform(ctx, session, request, func(content func(*writer)) {
 		e.version.respond(w, http.StatusOK, "", func(w *writer) {
 			w.element(request.name.Local+"Response", func() { content(w) })
 		})
