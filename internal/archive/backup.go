@@ -25,13 +25,7 @@ func (s *Store) Backup(add func(part io.Reader) error, damaged func(error)) erro
 				if !rules.show(r) {
 					continue
 				}
-				body, err := bodies.open(r)
-				if err == nil {
-					encoded := r.encode()
-					head := append(binary.BigEndian.AppendUint32(nil, uint32(len(encoded))), encoded...)
-					err = errors.Join(add(io.MultiReader(bytes.NewReader(head), body)), body.Close())
-				}
-				if fault.CodeOf(err) == fault.Damaged {
+				if err := bodies.addPart(r, add); fault.CodeOf(err) == fault.Damaged {
 					damaged(err)
 				} else if err != nil {
 					return err
@@ -46,11 +40,25 @@ func (s *Store) Backup(add func(part io.Reader) error, damaged func(error)) erro
 	return nil
 }
 
+func (b *bodies) addPart(r *record, add func(io.Reader) error) error {
+	body, err := b.open(r)
+	if err != nil {
+		return err
+	}
+	return errors.Join(add(partOf(r, body)), body.Close())
+}
+
+func partOf(r *record, body io.Reader) io.Reader {
+	encoded := r.encode()
+	return io.MultiReader(bytes.NewReader(append(binary.BigEndian.AppendUint32(nil, uint32(len(encoded))), encoded...)), body)
+}
+
 // Restorer fills an empty archive, shelf for shelf. With a nil Store it only checks the parts.
 type Restorer struct {
 	Store *Store
 
-	source  int64 // the number that the shelf had
+	origin  string // set if all parts are of that one shelf of a cluster's
+	source  int64  // the number that the shelf had
 	shelf   shelf
 	items   []Item
 	records []record
@@ -63,10 +71,13 @@ func (r *Restorer) Add(part io.Reader) error {
 	if err != nil {
 		return err
 	}
-	body := checked(part, &kept.Entry)
+	body := checked(io.LimitReader(part, kept.Size), &kept.Entry)
 	if r.Store == nil {
 		_, err := io.Copy(io.Discard, body)
 		return err
+	}
+	if r.origin != "" {
+		kept.shelf = 1
 	}
 	large := kept.Size > message.MaxInline
 	if kept.shelf != r.source || large || r.bytes >= restoreBatch {
@@ -76,6 +87,7 @@ func (r *Restorer) Add(part io.Reader) error {
 	}
 	if kept.shelf != r.source {
 		r.source, r.shelf = kept.shelf, r.Store.newShelf(kept.Queue, kept.retention, kept.since)
+		r.shelf.Origin, r.shelf.Arriving = r.origin, r.origin != ""
 	}
 	item := Item{Message: &message.Message{}, Open: func() (io.ReadSeekCloser, error) { return streamed{body}, nil }}
 	if large {

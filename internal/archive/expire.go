@@ -18,8 +18,8 @@ import (
 // Expire frees the space of what is past its limits and is due for no archive folder, which is
 // quick. It writes nothing if there is none.
 func (s *Store) Expire() error {
-	if !s.tidying.TryLock() {
-		return nil // Tidy is at it
+	if !s.isWhole() || !s.tidying.TryLock() {
+		return nil // Tidy is at it, or soon will be
 	}
 	defer s.tidying.Unlock()
 	return s.retire(func(_ shelf, folder string) (bool, error) { return folder == "", nil })
@@ -68,7 +68,7 @@ func (s *Store) retire(release func(sh shelf, folder string) (bool, error)) (fai
 		}
 		released, err := release(sh, limits.Folder)
 		if released {
-			err = errors.Join(err, s.remove(sh.Number))
+			err = errors.Join(err, s.discard(sh))
 			bytes[sh.Queue] -= sh.Bytes
 		}
 		stuck[sh.Queue], failures = !released, errors.Join(failures, err)
@@ -118,6 +118,9 @@ func (s *Store) compress(ctx context.Context, room func(bytes int64) error) (fai
 		}
 		sh = s.closeShelf(sh)
 		files, err := os.ReadDir(s.shelfPath(sh.Number))
+		if err == nil {
+			err = s.replica.join(sh)
+		}
 		for i := 0; err == nil && i < len(files); i++ {
 			path := filepath.Join(s.shelfPath(sh.Number), files[i].Name())
 			if strings.HasSuffix(path, shrink.Suffix) || strings.HasSuffix(path, shrink.DraftSuffix) {

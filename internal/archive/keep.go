@@ -60,7 +60,7 @@ func (s *Store) Keep(queue string, retention time.Duration, items []Item) error 
 		for bytes := sh.Bytes + records[0].weight(); n < len(items) && fits(bytes+records[n].weight()); n++ {
 			bytes += records[n].weight()
 		}
-		if err := s.put(sh, items[:n], records[:n]); err != nil {
+		if err := s.share(sh, items[:n], records[:n]); err != nil {
 			return err
 		}
 		f.number, items, records = sh.Number, items[n:], records[n:]

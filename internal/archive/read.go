@@ -2,6 +2,7 @@ package archive
 
 import (
 	"bytes"
+	"context"
 	"io"
 	"path"
 	"time"
@@ -43,6 +44,11 @@ func (s *Store) List(filter Filter) ([]Entry, error) {
 }
 
 func (s *Store) list(filter Filter) (records []*record, err error) {
+	ctx, cancel := context.WithTimeout(context.Background(), catchUpPatience)
+	defer cancel()
+	if err := s.AwaitWhole(ctx); err != nil {
+		return nil, err
+	}
 	rules := s.rules()
 	consider := func(r *record) (more bool) {
 		if rules.show(r) && filter.allows(&r.Entry) {

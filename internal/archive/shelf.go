@@ -38,6 +38,11 @@ type shelf struct {
 	Bytes          int64         // of bodies and records, before compression
 	Packed         int64         // the length of its pack
 	Compressed     bool          // as far as that pays
+
+	// In a cluster:
+	Origin   string `json:",omitempty"` // its name on every member
+	Parcels  int    `json:",omitempty"`
+	Arriving bool   `json:",omitempty"` // this member has only a part of it
 }
 
 // spans reports whether what is kept at a time belongs on the shelf.
@@ -89,7 +94,12 @@ func (s *Store) newShelf(queue string, retention time.Duration, now time.Time) s
 func (s *Store) allShelves() []shelf {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return slices.SortedFunc(maps.Values(s.shelves), func(a, b shelf) int { return cmp.Compare(a.Number, b.Number) })
+	return slices.SortedFunc(maps.Values(s.shelves), func(a, b shelf) int {
+		if s.replica != nil { // a member numbers the others' shelves as it fetches them
+			return cmp.Or(a.Oldest.Compare(b.Oldest), cmp.Compare(a.Number, b.Number))
+		}
+		return cmp.Compare(a.Number, b.Number)
+	})
 }
 
 func shelfKey(number int64) []byte { return binary.BigEndian.AppendUint64(nil, uint64(number)) }

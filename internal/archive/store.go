@@ -43,6 +43,7 @@ type Store struct {
 	now        func() time.Time
 	vault      *vault.Vault
 	retentions func() map[string]config.Retention
+	replica    *replica // nil on a single node
 
 	tidying sync.Mutex // held to compress or remove shelves
 
@@ -118,7 +119,12 @@ func (s *Store) checkFormat() error {
 }
 
 // Close closes the index. Bodies that are open stay readable.
-func (s *Store) Close() error { return s.index.Close() }
+func (s *Store) Close() error {
+	if s.replica != nil {
+		s.replica.end()
+	}
+	return s.index.Close()
+}
 
 // rules are the retentions and the time at one moment.
 type rules struct {

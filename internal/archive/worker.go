@@ -9,6 +9,7 @@ import (
 
 	"dxp/internal/config"
 	"dxp/internal/exchange"
+	"dxp/internal/supervise"
 )
 
 // FolderName is the archive's folder within a data folder.
@@ -16,8 +17,9 @@ const FolderName = "kept"
 
 const (
 	// keepPause lets acknowledged messages gather, so that they share their syncs.
-	keepPause = 200 * time.Millisecond
-	tidyPause = time.Second
+	keepPause    = 200 * time.Millisecond
+	tidyPause    = time.Second
+	catchUpPause = 3 * time.Second
 	// restPause takes the place of both while no queue has a retention, or after a failure.
 	restPause = 30 * time.Second
 	// orphanAge is how long files stay that only a size has bounded, once that setting is removed.
@@ -29,7 +31,7 @@ func OpenFor(x *exchange.Exchange) (*Store, error) {
 	var mu sync.Mutex
 	var seen *config.Document
 	var retentions map[string]config.Retention
-	return Open(filepath.Join(x.Dir, FolderName), WithVault(x.Vault), WithRetentions(func() map[string]config.Retention {
+	s, err := Open(filepath.Join(x.Dir, FolderName), WithVault(x.Vault), WithRetentions(func() map[string]config.Retention {
 		mu.Lock()
 		defer mu.Unlock()
 		if doc, _ := x.Config(); doc != seen {
@@ -37,6 +39,10 @@ func OpenFor(x *exchange.Exchange) (*Store, error) {
 		}
 		return retentions
 	}))
+	if files := x.ClusterFiles(FolderName); err == nil && files != nil {
+		s.replicate(context.Background(), files, x.ProveActive)
+	}
+	return s, err
 }
 
 // Run keeps what the node's queues have delivered, and tidies, until ctx ends. The two are apart,
@@ -59,8 +65,22 @@ func (s *Store) Run(ctx context.Context, x *exchange.Exchange, log *slog.Logger)
 			}
 		}
 	}
+	if s.replica != nil {
+		defer context.AfterFunc(ctx, s.replica.end)()
+	}
 	var running sync.WaitGroup
 	running.Go(func() {
+		for {
+			err := s.catchUp(func(err error) { log.Error("some kept files are damaged in the cluster", "error", err) })
+			if err == nil {
+				break
+			} else if ctx.Err() == nil {
+				log.Warn("cannot fetch the files that other members have kept; trying again", "error", err)
+			}
+			if !supervise.Pause(ctx, catchUpPause, nil) {
+				return
+			}
+		}
 		repeat(tidyPause, "cannot tidy the kept files; trying again", func() error { return s.Tidy(ctx, x.CheckOutside, x.Room) })
 	})
 	repeat(keepPause, "cannot keep delivered messages yet; trying again", func() error { return s.keepDelivered(ctx, x) })

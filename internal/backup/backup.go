@@ -42,6 +42,9 @@ type Source struct {
 // Write writes a backup, encrypted if the node is. It has every persistent message that was
 // acknowledged to its sender before the call, unless a consumer has finished with it.
 func (s *Source) Write(ctx context.Context, out io.Writer) error {
+	if err := s.Kept.AwaitWhole(ctx); err != nil {
+		return err
+	}
 	x := s.Exchange
 	w := newWriter(out, x.Vault)
 	add := func(name string, content io.Reader) error { return w.add(name, contextReader{ctx, content}) }

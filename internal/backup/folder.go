@@ -29,6 +29,8 @@ type Folder struct {
 	// Hold is for a folder whose files only grow, and are named by values in the exchange. It keeps
 	// them from being deleted until release.
 	Hold func() (release func())
+	// Fetch, if set, first brings in the files that only the cluster has.
+	Fetch func() error
 }
 
 // asideName is the folder, within the data folder, for those copies.
@@ -38,6 +40,11 @@ const asideName = "backup-draft"
 func (s *Source) RemoveDrafts() error { return os.RemoveAll(filepath.Join(s.Exchange.Dir, asideName)) }
 
 func (s *Source) addFolder(folder Folder, add func(string, io.Reader) error) error {
+	if folder.Fetch != nil {
+		if err := folder.Fetch(); err != nil {
+			return err
+		}
+	}
 	dir := filepath.Join(s.Exchange.Dir, filepath.FromSlash(folder.Path))
 	if _, err := os.Stat(dir); errors.Is(err, fs.ErrNotExist) {
 		return nil

@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"bytes"
 	"context"
 	"encoding/base64"
 	"encoding/binary"
@@ -20,6 +21,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"dxp/fault"
+	"dxp/internal/vault"
 )
 
 const (
@@ -39,12 +41,16 @@ var castagnoli = crc32.MakeTable(crc32.Castagnoli)
 // Files is files that are stored on a majority of the members, by name. It does not fence: a
 // member that has been deposed can still write, so give each content a name of its own.
 type Files struct {
-	m    *Member
-	kind string
+	m     *Member
+	kind  string
+	vault *vault.Vault
 }
 
 // Files returns the cluster's files of one kind, which is a plain word.
-func (m *Member) Files(kind string) *Files { return &Files{m, kind} }
+func (m *Member) Files(kind string) *Files { return &Files{m: m, kind: kind} }
+
+// Sealed returns the same files, with their content encrypted if there is a vault.
+func (f *Files) Sealed(v *vault.Vault) *Files { return &Files{f.m, f.kind, v} }
 
 // CreateFiles makes the place for files, before the journal is founded.
 func CreateFiles(ctx context.Context, js jetstream.JetStream) error {
@@ -55,8 +61,13 @@ func CreateFiles(ctx context.Context, js jetstream.JetStream) error {
 	return err
 }
 
+// subject has a token for each element of a name, so that a folder is a wildcard.
 func (f *Files) subject(name, token string) string {
-	return "f." + f.kind + "." + base64.RawURLEncoding.EncodeToString([]byte(name)) + "." + token
+	subject := "f." + f.kind + "."
+	for element := range strings.FieldsFuncSeq(name, func(r rune) bool { return r == '/' }) {
+		subject += base64.RawURLEncoding.EncodeToString([]byte(element)) + "."
+	}
+	return subject + token
 }
 
 // Put stores a file. It counts, for Get and List, only once all of it is there.
@@ -66,12 +77,14 @@ func (f *Files) Put(ctx context.Context, name string, content io.Reader) error {
 	count := 0
 	var err error
 	for ; err == nil && writing.Err() == nil; count++ {
-		piece, subject := make([]byte, pieceSize, pieceSize+crc32.Size), f.subject(name, strconv.Itoa(count))
-		var n int
-		n, err = io.ReadFull(content, piece)
-		writes.Go(func() error { return f.write(writing, subject, piece[:n]) })
+		piece, subject := &bytes.Buffer{}, f.subject(name, strconv.Itoa(count))
+		if count > 0 {
+			piece.Grow(pieceSize + bytes.MinRead)
+		}
+		_, err = io.CopyN(piece, content, pieceSize)
+		writes.Go(func() error { return f.write(writing, subject, f.vault.Seal(piece.Bytes())) })
 	}
-	if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
+	if errors.Is(err, io.EOF) {
 		err = nil
 	}
 	if err = errors.Join(writes.Wait(), err, ctx.Err()); err != nil {
@@ -163,6 +176,9 @@ func (r *fileReader) Read(p []byte) (n int, err error) {
 		} else if err != nil {
 			return 0, err
 		}
+		if r.rest, err = r.files.vault.Unseal(r.rest); err != nil {
+			return 0, err
+		}
 		r.next++
 	}
 	n = copy(p, r.rest)
@@ -184,16 +200,30 @@ func (r *fileReader) lost() error {
 
 // Remove deletes a file, or what there is of it.
 func (f *Files) Remove(ctx context.Context, name string) error {
-	request, _ := json.Marshal(server.JSApiStreamPurgeRequest{Subject: f.subject(name, "*")}) // strings always marshal
+	return f.purge(ctx, f.subject(name, "*"))
+}
+
+// RemoveFolder deletes the files whose names start with a folder and a slash.
+func (f *Files) RemoveFolder(ctx context.Context, folder string) error {
+	return f.purge(ctx, f.subject(folder, ">"))
+}
+
+func (f *Files) purge(ctx context.Context, subjects string) error {
+	request, _ := json.Marshal(server.JSApiStreamPurgeRequest{Subject: subjects}) // strings always marshal
 	return f.call(ctx, fmt.Sprintf(server.JSApiStreamPurgeT, filesStream), request, &server.JSApiStreamPurgeResponse{})
 }
 
 // List returns the name of each file, with whether all of it is there.
 func (f *Files) List(ctx context.Context) (whole map[string]bool, err error) {
+	return f.ListFolder(ctx, "")
+}
+
+// ListFolder is List for the files in a folder, at any depth.
+func (f *Files) ListFolder(ctx context.Context, folder string) (whole map[string]bool, err error) {
 	whole = map[string]bool{}
 	prefix := "f." + f.kind + "."
 	for offset, total := 0, 1; offset < total; {
-		page := server.JSApiStreamInfoRequest{SubjectsFilter: prefix + ">"}
+		page := server.JSApiStreamInfoRequest{SubjectsFilter: f.subject(folder, ">")}
 		page.Offset = offset
 		request, _ := json.Marshal(page) // plain values always marshal
 		var answer server.JSApiStreamInfoResponse
@@ -201,11 +231,20 @@ func (f *Files) List(ctx context.Context) (whole map[string]bool, err error) {
 			return nil, err
 		}
 		for subject := range answer.State.Subjects {
-			encoded, token, _ := strings.Cut(strings.TrimPrefix(subject, prefix), ".")
-			name, _ := base64.RawURLEncoding.DecodeString(encoded) // subject wrote it
-			whole[string(name)] = whole[string(name)] || token == endToken
+			tokens := strings.Split(strings.TrimPrefix(subject, prefix), ".")
+			last := len(tokens) - 1
+			for i, token := range tokens[:last] {
+				element, _ := base64.RawURLEncoding.DecodeString(token) // subject wrote it
+				tokens[i] = string(element)
+			}
+			name := strings.Join(tokens[:last], "/")
+			whole[name] = whole[name] || tokens[last] == endToken
 		}
-		offset, total = offset+max(len(answer.State.Subjects), 1), answer.Total
+		// Pages overlap, so that nothing slips between two when files are removed meanwhile.
+		if total = answer.Total; offset+len(answer.State.Subjects) >= total {
+			break
+		}
+		offset += max(len(answer.State.Subjects)*3/4, 1)
 	}
 	return whole, nil
 }

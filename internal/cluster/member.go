@@ -103,6 +103,9 @@ func (m *Member) Name() string { return m.name }
 // Dir returns the member's folder.
 func (m *Member) Dir() string { return m.options.Dir }
 
+// Seed is that of the options.
+func (m *Member) Seed(ctx context.Context) error { return m.options.Seed(ctx) }
+
 // keep runs the engine, and gives it a fresh copy of the log whenever its own is damaged.
 func (m *Member) keep(ctx context.Context) {
 	defer close(m.stopped)
@@ -230,20 +233,25 @@ func (m *Member) watch(ctx context.Context, r *run) error {
 	tick := time.NewTicker(presenceInterval)
 	defer tick.Stop()
 	var last Log
-	moved := time.Now()
+	moved, filed := time.Now(), time.Now()
 	for {
 		m.observe(r)
 		active, someone := m.OtherActive()
-		if now := m.Log(); now != last || !someone || active.Stored <= now.Last {
-			last, moved = now, time.Now()
+		now := m.Log()
+		if now.Last != last.Last || !someone || active.Stored <= now.Last {
+			moved = time.Now()
 		}
+		if now.Filed != last.Filed || !someone || active.Filed <= now.Filed {
+			filed = time.Now()
+		}
+		last = now
 		switch {
 		case !r.stores && someone:
 			return nil
 		case r.stores && !r.JetStreamEnabled():
 			return errors.New("it has given up its store")
 		case r.stores && last.Missing > 0 && someone && m.ReportDamage("holes", fault.New(fault.Damaged, "it lacks %d records", last.Missing)):
-		case r.stores && time.Since(moved) > stuckAfter:
+		case r.stores && max(time.Since(moved), time.Since(filed)) > stuckAfter:
 			return errStuck
 		}
 		select {
@@ -293,6 +301,8 @@ func (m *Member) ReportDamage(what string, err error) bool {
 type Log struct {
 	First, Last uint64
 	Missing     uint64
+	// Filed is the last piece in its copy of the files.
+	Filed uint64
 }
 
 // Log returns zeros while the member has no copy.
@@ -307,7 +317,9 @@ func (m *Member) Log() (log Log) {
 	}
 	for _, stream := range details.Streams {
 		if s := stream.State; stream.Name == jet.JournalStream && s.Msgs > 0 {
-			log = Log{First: s.FirstSeq, Last: s.LastSeq, Missing: s.LastSeq - s.FirstSeq + 1 - s.Msgs}
+			log.First, log.Last, log.Missing = s.FirstSeq, s.LastSeq, s.LastSeq-s.FirstSeq+1-s.Msgs
+		} else if stream.Name == filesStream {
+			log.Filed = s.LastSeq
 		}
 	}
 	return log

@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"context"
 	"crypto/ed25519"
 	"crypto/hkdf"
 	"crypto/rand"
@@ -45,7 +46,9 @@ type Options struct {
 	URL string
 	// Seeds is set if the member holds a single node's data, from which the cluster is to start.
 	Seeds bool
-	Log   *slog.Logger
+	// Seed gives the cluster what that node has kept beside its exchange.
+	Seed func(context.Context) error
+	Log  *slog.Logger
 }
 
 // Check says what is wrong with the addresses and the key.

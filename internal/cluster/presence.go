@@ -34,6 +34,7 @@ type Presence struct {
 	// Stored is the last record in its copy of the log, and Leads says that it leads a stream.
 	Stored  uint64 `json:"stored"`
 	Leads   bool   `json:"leads"`
+	Filed   uint64 `json:"filed"` // the same as Stored, for the cluster's files
 	LowDisk bool   `json:"low_disk"`
 	Trouble string `json:"trouble,omitempty"`
 	Standing
@@ -62,7 +63,8 @@ type Standing struct {
 
 // KeepsUp reports whether the member's copy of the log is sound, and about as long as another's.
 func (p Presence) KeepsUp(with Presence) bool {
-	return p.Trouble == "" && p.Stored > 0 && p.Stored+closeBehind >= with.Stored
+	return p.Trouble == "" && p.Stored > 0 && p.Stored+closeBehind >= with.Stored &&
+		(p.Filed > 0 || with.Filed == 0) && p.Filed+closeBehind >= with.Filed
 }
 
 // Mirrors reports whether the member has applied the log up to about a record.
@@ -102,12 +104,12 @@ func (m *Member) presence() Presence {
 func (m *Member) Own() Presence { return m.presence() }
 
 func (m *Member) observe(r *run) {
-	stored := m.Log().Last
+	log := m.Log()
 	leads := r.stores && (r.JetStreamIsStreamLeader(account, jet.JournalStream) || r.JetStreamIsStreamLeader(account, filesStream))
 	free, total, err := disk.Space(m.options.Dir)
 	m.mu.Lock()
 	m.own.ID = r.Node()
-	m.own.Stored, m.own.Leads, m.own.LowDisk = stored, leads, err == nil && free < min(lowDisk, total/8)
+	m.own.Stored, m.own.Filed, m.own.Leads, m.own.LowDisk = log.Last, log.Filed, leads, err == nil && free < min(lowDisk, total/8)
 	m.mu.Unlock()
 	m.announce(r)
 }

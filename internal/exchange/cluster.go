@@ -32,9 +32,9 @@ const (
 var ErrStartAgain = journal.ErrStartAgain
 
 // PrepareToJoin reports whether the data folder holds a single node's data, from which a cluster
-// is to start. It fails if that node does what a cluster cannot.
-func PrepareToJoin(options Options) (seeds bool, err error) {
-	if !journal.Exists(filepath.Join(options.Dir, journalName)) {
+// is to start. It fails if that node does what a cluster cannot, and else has it prepared.
+func PrepareToJoin(options Options, prepare func(*Exchange) error) (seeds bool, err error) {
+	if !options.Seeds() {
 		return false, nil
 	}
 	if begun, err := options.has(ClusterName); begun || err != nil {
@@ -45,7 +45,10 @@ func PrepareToJoin(options Options) (seeds bool, err error) {
 		return false, err
 	}
 	doc, _ := x.Config()
-	return true, errors.Join(checkForCluster(doc), x.Close())
+	if err = checkForCluster(doc); err == nil {
+		err = prepare(x)
+	}
+	return true, errors.Join(err, x.Close())
 }
 
 // checkForCluster refuses what would be split between the members' machines.
@@ -72,12 +75,26 @@ func (x *Exchange) journalOptions() (journal.Options, error) {
 			"or restore a backup into an empty folder to get a single node", x.Dir)
 	case x.Member == nil:
 		return options, nil
-	case journal.Exists(filepath.Join(x.Dir, journalName)):
-		options.Seed = func(ctx context.Context) error { return blob.Seed(ctx, blobs, x.Member.Files(blobsKind)) }
+	}
+	// Another member may finish an upload before this one's next turn, and it would then be stored twice.
+	if err := os.RemoveAll(filepath.Join(x.Dir, "partials")); err != nil {
+		return options, err
+	}
+	if x.Seeds() {
+		options.Seed = func(ctx context.Context) error {
+			return errors.Join(blob.Seed(ctx, blobs, x.Member.Files(blobsKind)), x.Member.Seed(ctx))
+		}
 		return options, nil
 	}
 	return options, os.RemoveAll(blobs) // copies, which a standby would keep long after their messages have gone
 }
+
+// Seeds reports whether the data folder holds a single node's journal.
+func (o *Options) Seeds() bool { return journal.Exists(filepath.Join(o.Dir, journalName)) }
+
+// ProveActive writes to the journal. If that succeeds, no other member had taken over before the
+// call, so whatever of the cluster's files was unused then, as far as this one knows, may be deleted.
+func (x *Exchange) ProveActive(ctx context.Context) error { return x.commit(ctx, func() {}) }
 
 // tendReplica deletes the cluster's copies of the blobs that are no longer needed.
 func (x *Exchange) tendReplica(ctx context.Context) {
@@ -106,8 +123,7 @@ func (x *Exchange) removeStrays(ctx context.Context) error {
 	if err != nil || len(strays) == 0 {
 		return err
 	}
-	// A write after the listing proves that no later active member has made any of them.
-	if err := x.commit(ctx, func() {}); err != nil {
+	if err := x.ProveActive(ctx); err != nil {
 		return err
 	}
 	x.lock()

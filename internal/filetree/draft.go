@@ -39,11 +39,12 @@ type draft struct {
 	small  int64 // the most that it keeps in memory
 	buffer []byte
 
-	number uint64
-	file   vault.File
-	out    io.Writer
-	hash   summer
-	listed bool // the file's name is on disk
+	number  uint64
+	file    vault.File
+	out     io.Writer
+	hash    summer
+	listed  bool     // the file's name is on disk
+	extents []extent // that the cluster has
 }
 
 // draftFrom starts a draft with the first length bytes of c.
@@ -57,11 +58,17 @@ func (s *store) draftFrom(c content, length, small int64) (*draft, error) {
 		if err := d.hash.UnmarshalBinary(c.hash); err != nil {
 			return nil, err
 		}
+		if err := s.fetch(c.number); err != nil {
+			return nil, err
+		}
 		file, err := s.x.Vault.Append(s.path(c.number), length)
 		if err != nil {
 			return nil, err
 		}
-		s.retain(c)
+		if s.replica != nil {
+			d.extents = c.stretches()
+		}
+		s.retain(content{number: c.number, extents: d.extents})
 		d.size, d.number, d.file, d.out, d.listed = length, c.number, file, vault.WriteBehind(file), true
 		return d, nil
 	}
@@ -133,7 +140,13 @@ func (d *draft) snapshot() (c content, sync func() error, err error) {
 		return content{}, nil, err
 	}
 	hash, err := d.hash.MarshalBinary()
-	return content{size: d.size, number: d.number, hash: hash}, d.sync, err
+	extents, replicate := d.extend()
+	return content{size: d.size, number: d.number, hash: hash, extents: extents}, func() error {
+		if err := d.sync(); err != nil {
+			return err
+		}
+		return replicate()
+	}, err
 }
 
 func (d *draft) sync() error {
@@ -149,6 +162,6 @@ func (d *draft) sync() error {
 func (d *draft) close() {
 	if d.file != nil {
 		_ = d.file.Close() // whatever counts has been synced
-		d.store.release(content{number: d.number})
+		d.store.release(content{number: d.number, extents: d.extents})
 	}
 }

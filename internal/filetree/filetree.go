@@ -54,19 +54,31 @@ type Tree struct {
 // Open recovers the tree, and starts sending what has settled and removing what has expired.
 func Open(x *exchange.Exchange, log *slog.Logger) (*Tree, error) {
 	t := &Tree{x: x, log: log, store: newStore(x, filepath.Join(x.Dir, Folder), log), accounts: map[string]*account{}, inboxes: map[string]*inbox{}}
+	t.life, t.end = context.WithCancel(context.Background())
+	if files := x.ClusterFiles(Folder); files != nil {
+		t.store.replica = &replica{Files: files.Sealed(x.Vault), life: t.life, absent: map[uint64][]extent{}}
+	}
 	for key, stored := range x.StoredUnder(recordPrefix) {
 		r, err := decodeRecord(stored)
 		if err != nil {
 			return nil, fmt.Errorf("read the record of %q: %w", key, err)
 		}
 		name, rest, _ := strings.Cut(key, "/")
-		t.store.retain(r.content)
+		if t.store.retain(r.content); t.store.replica != nil && r.number != 0 {
+			t.store.replica.absent[r.number] = r.stretches()
+		}
 		t.account(name).link(&entry{record: r, path: "/" + rest, recorded: true})
 	}
 	if err := t.store.sweep(); err != nil {
 		return nil, err
 	}
-	t.life, t.end = context.WithCancel(context.Background())
+	if t.store.replica != nil {
+		t.tending.RLock()
+		go func() {
+			defer t.tending.RUnlock()
+			t.store.tendReplica()
+		}()
+	}
 	for _, a := range t.allAccounts() {
 		a.mu.Lock()
 		a.tendBy(x.Now())

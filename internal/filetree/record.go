@@ -46,6 +46,19 @@ type content struct {
 	offset, packSize int64
 	// linked says that the file is a message's body too, and so must not change.
 	linked bool
+	// extents are where a cluster has the file.
+	extents []extent
+}
+
+// numbers returns those of the content's file and extents.
+func (c *content) numbers() (numbers []uint64) {
+	if c.number != 0 {
+		numbers = append(numbers, c.number)
+	}
+	for _, e := range c.extents {
+		numbers = append(numbers, e.number)
+	}
+	return numbers
 }
 
 // growable reports whether more can be written to the content's own file.
@@ -59,7 +72,8 @@ func (r *record) charge() int64 {
 	return r.size
 }
 
-const recordVersion = 1
+// A record that has extents has a version of its own.
+const recordVersion, extentsVersion = 1, 2
 
 func (r *record) encode() []byte {
 	b := append(make([]byte, 0, 96+len(r.hash)+len(r.inline)), recordVersion, byte(r.state), bit(r.lines), bit(r.linked))
@@ -67,6 +81,13 @@ func (r *record) encode() []byte {
 		b = codec.AppendInt(b, n)
 	}
 	b = codec.AppendBytes(codec.AppendBytes(codec.AppendUint(b, r.number), r.identity), r.hash)
+	if r.extents != nil {
+		b[0] = extentsVersion
+		b = codec.AppendUint(b, uint64(len(r.extents)))
+		for _, e := range r.extents {
+			b = codec.AppendInt(codec.AppendUint(b, e.number), e.end)
+		}
+	}
 	return append(b, r.inline...)
 }
 
@@ -80,7 +101,8 @@ func bit(set bool) byte {
 // decodeRecord returns a record that shares b's memory.
 func decodeRecord(b []byte) (r record, err error) {
 	in := codec.NewReader(b)
-	if in.Byte() != recordVersion {
+	version := in.Byte()
+	if version != recordVersion && version != extentsVersion {
 		in.Fail()
 	}
 	r.state, r.lines, r.linked = state(in.Byte()), in.Byte() == 1, in.Byte() == 1
@@ -89,6 +111,11 @@ func decodeRecord(b []byte) (r record, err error) {
 	r.number, r.identity = in.Uint(), in.Text()
 	if hash := in.Bytes(); len(hash) > 0 {
 		r.hash = hash
+	}
+	if version == extentsVersion {
+		for left := in.Uint(); left > 0 && in.Err() == nil; left-- {
+			r.extents = append(r.extents, extent{in.Uint(), in.Int()})
+		}
 	}
 	r.inline = in.Fixed(in.Len())
 	return r, in.Err()

@@ -3,11 +3,9 @@ package filetree
 import (
 	"bytes"
 	"errors"
-	"fmt"
 	"io"
 	"io/fs"
 	"log/slog"
-	"math/rand/v2"
 	"os"
 	"path/filepath"
 	"strconv"
@@ -26,10 +24,11 @@ const maxInline = 16 << 20
 
 // store is the numbered files that hold content. One is deleted when nothing refers to it.
 type store struct {
-	x      *exchange.Exchange
-	dir    string
-	log    *slog.Logger
-	inline atomic.Int64
+	x       *exchange.Exchange
+	dir     string
+	log     *slog.Logger
+	inline  atomic.Int64
+	replica *replica // nil on a single node
 
 	mu    sync.Mutex
 	users map[uint64]int
@@ -41,10 +40,16 @@ func newStore(x *exchange.Exchange, dir string, log *slog.Logger) *store {
 	return &store{x: x, dir: dir, log: log, users: map[uint64]int{}}
 }
 
-func (s *store) path(number uint64) string { return filepath.Join(s.dir, fmt.Sprintf("%016x", number)) }
+func (s *store) path(number uint64) string { return filepath.Join(s.dir, hexOf(number)) }
 
-// sweep removes the files that a crash left without a record.
+// sweep removes the files that a crash left without a record. In a cluster that is all of them, as
+// another member may have changed any since.
 func (s *store) sweep() error {
+	if s.replica != nil {
+		if err := os.RemoveAll(s.dir); err != nil {
+			return err
+		}
+	}
 	if err := disk.MakeDir(s.dir, 0o700); err != nil {
 		return err
 	}
@@ -58,34 +63,42 @@ func (s *store) sweep() error {
 }
 
 func (s *store) remove(number uint64) {
+	if r := s.replica; r != nil {
+		s.mu.Lock()
+		delete(r.absent, number)
+		r.doomed = append(r.doomed, number)
+		s.mu.Unlock()
+	}
 	if err := os.Remove(s.path(number)); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		s.log.Warn("cannot delete a file; the next start tries again", "error", err)
 	}
 }
 
 func (s *store) retain(c content) {
-	if s.inline.Add(int64(len(c.inline))); c.number != 0 {
-		s.mu.Lock()
-		defer s.mu.Unlock()
-		s.users[c.number]++
+	s.inline.Add(int64(len(c.inline)))
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, number := range c.numbers() {
+		s.users[number]++
 	}
 }
 
 func (s *store) release(c content) {
-	if s.inline.Add(-int64(len(c.inline))); c.number == 0 {
-		return
-	}
+	s.inline.Add(-int64(len(c.inline)))
+	var unused []uint64
 	s.mu.Lock()
-	s.users[c.number]--
-	last := s.users[c.number] == 0
-	if last {
-		delete(s.users, c.number)
+	for _, number := range c.numbers() {
+		if s.users[number]--; s.users[number] == 0 {
+			delete(s.users, number)
+			unused = append(unused, number)
+		}
 	}
-	if last && s.holds > 0 {
-		last, s.held = false, append(s.held, c.number)
+	if s.holds > 0 {
+		unused, s.held = nil, append(s.held, unused...)
 	}
-	if s.mu.Unlock(); last {
-		s.remove(c.number)
+	s.mu.Unlock()
+	for _, number := range unused {
+		s.remove(number)
 	}
 }
 
@@ -108,7 +121,7 @@ func (s *store) hold() (release func()) {
 
 // create makes an empty file, which the caller releases.
 func (s *store) create() (uint64, vault.File, error) {
-	number := rand.Uint64N(1<<63) + 1
+	number := newNumber()
 	file, err := s.x.Vault.Create(s.path(number))
 	if err != nil {
 		return 0, nil, exchange.DiskFull(err)
@@ -133,6 +146,9 @@ func (s source) Close() error {
 func (s *store) open(c content) (source, error) {
 	if c.number == 0 {
 		return source{SectionReader: io.NewSectionReader(bytes.NewReader(c.inline), 0, c.size)}, nil
+	}
+	if err := s.fetch(c.number); err != nil {
+		return source{}, err
 	}
 	file, err := s.x.Vault.Open(s.path(c.number))
 	if errors.Is(err, fs.ErrNotExist) {
@@ -161,6 +177,9 @@ func (s *store) read(c content, offset, length int64) ([]byte, error) {
 
 // trim drops what an upload that was cut has left in a file after its recorded content.
 func (s *store) trim(c content) error {
+	if err := s.fetch(c.number); err != nil {
+		return err
+	}
 	if info, err := s.x.Vault.Stat(s.path(c.number)); err != nil || info.Size() == c.size {
 		return err
 	}

@@ -230,7 +230,11 @@ func (a *account) pack() error {
 	if err := pack.spill(); err != nil {
 		return err
 	}
-	if err := pack.sync(); err != nil {
+	packed, sync, err := pack.snapshot()
+	if err == nil {
+		err = sync()
+	}
+	if err != nil {
 		return err
 	}
 	a.mu.Lock()
@@ -238,7 +242,7 @@ func (a *account) pack() error {
 		for i, m := range moves {
 			if e := m.entry; e.version == m.version && e.writer == nil {
 				r := e.record
-				r.content = content{size: m.size, number: pack.number, offset: offsets[i], packSize: pack.size}
+				r.content = content{size: m.size, number: pack.number, offset: offsets[i], packSize: pack.size, extents: packed.extents}
 				c.put(e, e.path, r)
 			}
 		}

@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"dxp/fault"
 	"dxp/internal/auth"
@@ -16,6 +17,9 @@ import (
 	"dxp/internal/exchange"
 	"dxp/internal/recent"
 )
+
+// diskInterval is how often the active member asks whether its disk has room.
+const diskInterval = 500 * time.Millisecond
 
 // Member is one of the three processes of a cluster. It stands by, runs the node when it is its
 // turn, and stands by again.
@@ -60,11 +64,12 @@ func StartMember(options Options) (_ *Member, err error) {
 	}
 	joining := options.Cluster
 	joining.Dir, joining.Advertise, joining.URL, joining.Log = filepath.Join(options.Dir, exchange.ClusterName), options.Advertise, m.URL, m.log
-	if joining.Seeds, err = exchange.PrepareToJoin(options.Options); err != nil {
+	if joining.Seeds, err = exchange.PrepareToJoin(options.Options, prepareForCluster); err != nil {
 		return nil, err
 	} else if joining.Seeds && joining.Witness {
 		return nil, errors.New("the data folder holds a node's data, which a witness would not bring into the cluster: leave out --witness, or choose an empty folder")
 	}
+	joining.Seed = m.seed
 	if m.cluster, err = cluster.Join(joining); err != nil {
 		return nil, err
 	}
@@ -132,6 +137,9 @@ func (m *Member) Active() *Node { return m.active.Load() }
 
 // takeTurn stands by, and then runs the node for as long as it may. An error ends the member.
 func (m *Member) takeTurn(ctx context.Context) error {
+	if err := m.dropCopies(); err != nil {
+		return err
+	}
 	x, err := m.standBy(ctx)
 	if err != nil {
 		return m.unlessPassing(ctx, err)
@@ -153,16 +161,33 @@ func (m *Member) takeTurn(ctx context.Context) error {
 	m.active.Store(n)
 	m.cluster.Answer(m.answerMember)
 	m.log.Info("this member is active", "url", m.URL)
-	select {
-	case <-ctx.Done():
-	case <-x.Done():
-	case successor := <-m.switches:
-		x.HandOverTo(successor)
-		m.log.Info("handing over", "to", successor)
-	}
+	m.serve(ctx, x)
 	m.cluster.Answer(nil)
 	m.active.Store(nil)
 	return m.unlessPassing(ctx, n.Stop())
+}
+
+// serve returns when the member's turn is over.
+func (m *Member) serve(ctx context.Context, x *exchange.Exchange) {
+	for tick := time.Tick(diskInterval); ; {
+		select {
+		case <-ctx.Done():
+			return
+		case <-x.Done():
+			return
+		case successor := <-m.switches:
+			x.HandOverTo(successor)
+			m.log.Info("handing over", "to", successor)
+			return
+		case <-tick:
+			if !m.cluster.Own().LowDisk {
+				continue
+			}
+			if successor, err := m.Switch(""); err == nil {
+				m.log.Warn("this member's disk is nearly full, so another takes over", "member", successor)
+			}
+		}
+	}
 }
 
 // unlessPassing returns nil for what the next turn puts right.

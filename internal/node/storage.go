@@ -3,6 +3,7 @@ package node
 import (
 	"context"
 	"log/slog"
+	"os"
 	"path/filepath"
 	"sync"
 
@@ -50,11 +51,32 @@ func (w *watcher) pause(f func() error) error {
 	return f()
 }
 
+// prepareForCluster readies a single node's journal to become a cluster's.
+func prepareForCluster(x *exchange.Exchange) error {
+	return filetree.PrepareForCluster(context.Background(), x)
+}
+
+// seed gives the cluster what a single node has kept beside its journal.
+func (m *Member) seed(ctx context.Context) error {
+	if err := filetree.Seed(ctx, m.options.Options); err != nil {
+		return err
+	}
+	return archive.Seed(ctx, m.options.Options)
+}
+
+// dropCopies deletes what the next turn cannot use, so that the takeover need not.
+func (m *Member) dropCopies() error {
+	if m.options.Seeds() {
+		return nil
+	}
+	return os.RemoveAll(filepath.Join(m.options.Dir, filetree.Folder))
+}
+
 // startStorage starts retention and the scheduled backups.
 func (n *Node) startStorage(kept *archive.Store, folders *watcher) error {
 	n.Backup = &backup.Source{Exchange: n.Exchange, Kept: kept, Log: n.log, Folders: []backup.Folder{
 		{Path: folderStates, Plain: true, Pause: folders.pause},
-		{Path: filetree.Folder, Hold: n.Files.Hold},
+		{Path: filetree.Folder, Hold: n.Files.Hold, Fetch: n.Files.Fetch},
 	}}
 	if err := n.Backup.RemoveDrafts(); err != nil {
 		return err
