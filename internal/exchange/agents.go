@@ -9,9 +9,9 @@ func (s *Session) Watches() (map[string]config.Watch, <-chan struct{}, error) {
 	return a.state.Document().Apps[s.name].Watch, a.changed, s.checkKey(a)
 }
 
-// RequireHubAdmin refuses anyone but the hub's administrator. A gateway gets the thing named from there.
-func (s *Session) RequireHubAdmin(what string) error {
-	if err := s.RequireAdmin(); err != nil {
+// RequireOnHub is Require for what only the hub decides. A gateway gets the thing named from there.
+func (s *Session) RequireOnHub(rights Right, what string) error {
+	if err := s.Require(rights); err != nil {
 		return err
 	}
 	return s.x.requireHub(what)

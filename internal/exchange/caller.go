@@ -154,6 +154,7 @@ func (c *Caller) Refuse(name string, why error) {
 	if !c.address.IsValid() {
 		return
 	}
+	c.recordLogin(name, why)
 	delay, first := c.x.gate.brake.Fail(c.address, name, c.x.Now())
 	if first {
 		c.x.Log.Warn("logins keep failing, and are slowed", "account", fmt.Sprintf("%.100s", name), "from", c.address, "error", why)
@@ -177,6 +178,7 @@ func (c *Caller) enter(v *visit) (*Session, error) {
 			c.Leave()
 		}
 	}
+	c.recordLogin(v.session.name, nil)
 	return v.session, nil
 }
 

@@ -32,6 +32,7 @@ type auditor struct {
 	refusals *rate.Limiter
 	untold   atomic.Int64 // refusals that have no entry
 	grown    chan struct{}
+	logins   keyLogins
 }
 
 func (x *Exchange) openAudit() (err error) {

@@ -35,6 +35,7 @@ const commandTime = 25 * time.Second
 type question struct {
 	Do           string
 	Name, Secret string         // of the account that asks
+	From         string         // its address
 	Member       string         // that it is about
 	Apply        *config.Source // with a greeting
 }
@@ -69,7 +70,7 @@ const (
 func (m *Member) mount(routes *http.ServeMux) {
 	serve := func(do string) http.HandlerFunc {
 		return func(w http.ResponseWriter, r *http.Request) {
-			q := question{Do: do, Member: r.URL.Query().Get("member")}
+			q := question{Do: do, From: r.RemoteAddr, Member: r.URL.Query().Get("member")}
 			q.Name, q.Secret, _ = r.BasicAuth()
 			answer, err := m.command(r.Context(), q)
 			if err != nil {
@@ -129,20 +130,21 @@ func (m *Member) answerMember(text []byte) ([]byte, error) {
 	}
 	session, err := n.Exchange.Login(q.Name, q.Secret)
 	if err == nil {
-		err = session.RequireAdmin()
+		session = session.Through("rest", q.From)
+		err = session.Require(exchange.View)
 	}
 	if err != nil {
 		return nil, err
 	}
 	switch q.Do {
 	case DoSwitch:
-		successor, err := m.Switch(q.Member)
+		successor, err := m.SwitchFor(session, q.Member)
 		if err != nil {
 			return nil, err
 		}
 		return json.Marshal(successor)
 	case DoReplace:
-		if err := m.replace(ctx, n.Exchange, q.Member); err != nil {
+		if err := m.replace(ctx, n.Exchange, session, q.Member); err != nil {
 			return nil, err
 		}
 	}
@@ -206,6 +208,25 @@ const switchPause = 20 * time.Millisecond
 
 // Switch has the active member hand over to another, or to the best one if to is "", and names that.
 func (m *Member) Switch(to string) (string, error) {
+	successor, err := m.successor(to)
+	if err == nil {
+		m.handOverSoon(successor)
+	}
+	return successor, err
+}
+
+// SwitchFor is Switch for an administrator. It is in the audit log before the node stops.
+func (m *Member) SwitchFor(by *exchange.Session, to string) (successor string, err error) {
+	if err = by.Require(exchange.Administer); err == nil {
+		successor, err = m.successor(to)
+	}
+	if by.Record(&err, "cluster.switch", cmp.Or(successor, to)); err == nil {
+		m.handOverSoon(successor)
+	}
+	return successor, err
+}
+
+func (m *Member) successor(to string) (string, error) {
 	own := m.cluster.Own()
 	fit := slices.DeleteFunc(m.cluster.Others(), func(p cluster.Presence) bool {
 		return !p.CanTakeOver(own) || to != "" && to != p.Name && to != p.URL
@@ -218,17 +239,26 @@ func (m *Member) Switch(to string) (string, error) {
 	case len(fit) == 0:
 		return "", fault.New(fault.Conflict, "no standby keeps up, so this member stays active: see 'dxp cluster status'")
 	}
-	successor := fit[max(0, slices.IndexFunc(fit, func(p cluster.Presence) bool { return !p.Leads }))].Name
+	return fit[max(0, slices.IndexFunc(fit, func(p cluster.Presence) bool { return !p.Leads }))].Name, nil
+}
+
+func (m *Member) handOverSoon(successor string) {
+	if successor == m.cluster.Own().Name {
+		return
+	}
 	time.AfterFunc(switchPause, func() {
 		select {
 		case m.switches <- successor:
 		default:
 		}
 	})
-	return successor, nil
 }
 
-func (m *Member) replace(ctx context.Context, x *exchange.Exchange, name string) error {
+func (m *Member) replace(ctx context.Context, x *exchange.Exchange, by *exchange.Session, name string) (err error) {
+	defer by.Record(&err, "cluster.replace", name)
+	if err := by.Require(exchange.Administer); err != nil {
+		return err
+	}
 	gone, known := m.roster(x)[name]
 	if !known {
 		return fault.New(fault.NotFound, "the cluster has no member %.200q: 'dxp cluster status' lists them", name)

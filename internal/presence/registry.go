@@ -183,6 +183,7 @@ func isAccount(doc *config.Document, name string) bool {
 // Forget takes those of an app's agents that are not online off the list, and returns how many.
 // With the last of them go the resends that wait.
 func (r *Registry) Forget(ctx context.Context, session *exchange.Session, app string) (count int, err error) {
+	defer session.Record(&err, "agent.forget", app, "agents", &count)
 	if err := r.checkOrder(session, app); err != nil {
 		return 0, err
 	}

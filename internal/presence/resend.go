@@ -48,7 +48,8 @@ func (r *Registry) Resends() []Resend {
 }
 
 // AskResend returns once the request is on disk. Each of the app's agents does it once, when it is next reached.
-func (r *Registry) AskResend(ctx context.Context, session *exchange.Session, app string, period Period) (Resend, error) {
+func (r *Registry) AskResend(ctx context.Context, session *exchange.Session, app string, period Period) (_ Resend, err error) {
+	defer session.Record(&err, "agent.resend", app, "from", period.From, "until", period.Until, "pattern", period.Pattern)
 	if err := cmp.Or(r.checkOrder(session, app), period.check()); err != nil {
 		return Resend{}, err
 	}
@@ -75,7 +76,7 @@ func (p Period) check() error {
 }
 
 func (r *Registry) checkOrder(session *exchange.Session, app string) error {
-	if err := session.RequireHubAdmin("orders for agents"); err != nil {
+	if err := session.RequireOnHub(exchange.Operate, "orders for agents"); err != nil {
 		return err
 	}
 	if doc, _ := r.x.Config(); !isAccount(doc, app) {

@@ -9,6 +9,7 @@ import (
 
 	"google.golang.org/grpc/peer"
 
+	"dxp/internal/exchange"
 	"dxp/internal/presence"
 	"dxp/internal/wire"
 	pb "dxp/proto/dxp/v1"
@@ -38,15 +39,15 @@ func (s *agents) Attend(stream pb.Agents_AttendServer) error {
 	if err := hear(); err != nil {
 		return err
 	}
-	defer visit.End()
 	ctx, end := context.WithCancelCause(context.Background())
+	defer end(nil)
 	go func() {
-		for ctx.Err() == nil {
-			if err := hear(); err != nil {
-				visit.End() // a last report may have overtaken the other
-				end(err)
-			}
+		var err error
+		for err == nil {
+			err = hear()
 		}
+		visit.End()
+		end(err)
 	}()
 	for {
 		orders, err := visit.NextOrders(ctx.Done())
@@ -87,7 +88,7 @@ func toResends(resends []presence.Resend) (all []*pb.Resend) {
 
 // ListAgents implements pb.AgentsServer.
 func (s *agents) ListAgents(ctx context.Context, _ *pb.ListAgentsRequest) (*pb.ListAgentsResponse, error) {
-	if err := sessionOf(ctx).RequireAdmin(); err != nil {
+	if err := sessionOf(ctx).Require(exchange.View); err != nil {
 		return nil, err
 	}
 	response := &pb.ListAgentsResponse{Resends: toResends(s.registry.Resends())}
