@@ -35,7 +35,6 @@ import (
 	"dxp/internal/monitor"
 	"dxp/internal/overview"
 	"dxp/internal/recent"
-	"dxp/internal/users"
 )
 
 //go:embed pages/* static words
@@ -44,7 +43,6 @@ var files embed.FS
 // Server is the portal of a node.
 type Server struct {
 	overview.Parts
-	Users   *users.Service
 	Monitor *monitor.Monitor
 	Alerts  *alert.Manager
 	Kept    *archive.Store

@@ -1,0 +1,35 @@
+package node
+
+import (
+	"net/http"
+
+	"dxp/client"
+	"dxp/internal/exchange"
+	"dxp/internal/overview"
+	"dxp/internal/portal"
+)
+
+// servePortal serves the pages for people at the root.
+func (n *Node) servePortal(routes *http.ServeMux, parts overview.Parts, reach func() client.Profile) {
+	server := &portal.Server{Parts: parts, Kept: parts.Archive, Links: n.Links, Recent: n.recent, Reach: reach, Log: n.log}
+	if n.Member != nil {
+		server.Members, server.Switch = n.Member.forPortal, n.Member.switchFor
+	}
+	server.Mount(routes)
+	n.onStop(server.Stop)
+}
+
+func (m *Member) forPortal() (members []portal.Member) {
+	for _, status := range m.Status() {
+		members = append(members, portal.Member(status))
+	}
+	return members
+}
+
+func (m *Member) switchFor(session *exchange.Session, to string) (err error) {
+	defer session.Record(&err, "cluster.switch", to)
+	if err = session.Require(exchange.Administer); err == nil {
+		_, err = m.Switch(to)
+	}
+	return err
+}
