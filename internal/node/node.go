@@ -180,7 +180,7 @@ func (n *Node) start(options Options) error {
 	restServer := &rest.Server{Parts: parts, Kept: kept, Registry: n.Registry}
 	restServer.Mount(routes)
 	n.onStop(restServer.Stop)
-	n.servePortal(routes, parts, n.reach(reach))
+	n.servePortal(routes, parts, n.guard.Reach)
 	httpServer := &http.Server{
 		Handler: routes, ReadHeaderTimeout: endpoint.LoginTime, IdleTimeout: 2 * time.Minute, MaxHeaderBytes: 64 << 10,
 		ErrorLog: slog.NewLogLogger(n.log.Handler(), slog.LevelDebug),
