@@ -4,7 +4,8 @@
 // waits until its writer has finished (entry.go); it is then read whole (whole.go) or in pieces
 // (follow.go, streams.go, rotation.go, match.go), recorded under a ticket (tickets.go, state.go), and only
 // then sent (outbox.go). The node stores one message for each ticket, so any doubt is settled by
-// sending again.
+// sending again. The node hears how it fares (attend.go), and may ask for files again (resend.go)
+// or choose its folders (managed.go).
 package agent
 
 import (
@@ -55,6 +56,10 @@ type agent struct {
 	node     nodeStatus
 	problems map[string]string // the last reported cause, by path
 
+	desk           *desk // nil if it is unlisted
+	toldAt, tellAt time.Duration
+	resending      resending
+
 	commitAt    time.Duration
 	afterCommit []func()
 	summary     Summary
@@ -62,6 +67,11 @@ type agent struct {
 
 // Run ships files until ctx ends or, with Options.Once, until the node has all of them.
 func Run(ctx context.Context, c *client.Client, o Options) (Summary, error) {
+	return runAt(ctx, c, o, nil)
+}
+
+// runAt is Run for one of a managed agent's folders, or with nil for an agent of its own.
+func runAt(ctx context.Context, c *client.Client, o Options, d *desk) (Summary, error) {
 	o, err := o.resolved()
 	if err != nil {
 		return Summary{}, err
@@ -69,6 +79,7 @@ func Run(ctx context.Context, c *client.Client, o Options) (Summary, error) {
 	a := &agent{
 		Options: o, client: c, start: time.Now(), inbox: make(chan func(), windowMessages),
 		entries: map[string]*entry{}, problems: map[string]string{}, commitAt: never,
+		desk: d, toldAt: -statusPause, tellAt: never, resending: resending{givenUp: map[string]bool{}},
 	}
 	if a.rules, err = newRules(o); err != nil {
 		return Summary{}, err
@@ -86,6 +97,18 @@ func (a *agent) run(ctx context.Context) error {
 	a.loadStreams()
 	if a.state.err != nil {
 		return a.state.err
+	}
+	if a.desk == nil && !a.Unlisted {
+		id, err := a.state.identity()
+		if err != nil {
+			return err
+		}
+		a.desk = newAttendant(id, a.Dir, false, a.Log).openDesk("")
+		leave := a.desk.start(a.client)
+		defer func() {
+			a.desk.tell(a.status())
+			leave()
+		}()
 	}
 	var stop context.CancelFunc
 	a.ctx, stop = context.WithCancel(ctx)
@@ -111,6 +134,10 @@ func (a *agent) run(ctx context.Context) error {
 func (a *agent) loop() error {
 	timer := time.NewTimer(never)
 	defer timer.Stop()
+	var ordered <-chan struct{}
+	if a.desk != nil {
+		ordered = a.desk.wake
+	}
 	for a.ctx.Err() == nil {
 		a.scan()
 		a.askNode()
@@ -118,6 +145,8 @@ func (a *agent) loop() error {
 		if err := a.ship(); err != nil {
 			return err
 		}
+		a.resend()
+		a.tellDesk()
 		if a.Once && a.node.refusal != nil {
 			return a.node.refusal
 		}
@@ -128,6 +157,7 @@ func (a *agent) loop() error {
 		select {
 		case <-a.ctx.Done():
 		case <-timer.C:
+		case <-ordered:
 		case do := <-a.inbox:
 			do()
 		case event := <-a.events.changes:
@@ -149,12 +179,12 @@ func (a *agent) loop() error {
 // finished reports whether every file has been shipped or given up.
 func (a *agent) finished() bool {
 	return a.scans.completed > 0 && a.node.incarnation != 0 && len(a.timers) == 0 &&
-		len(a.streams.unchecked) == 0 && a.outbox.empty() && len(a.afterCommit) == 0
+		len(a.streams.unchecked) == 0 && a.outbox.empty() && len(a.afterCommit) == 0 && !a.resending.wanted
 }
 
 // nextMoment is when there is work to do even if nothing happens.
 func (a *agent) nextMoment() time.Duration {
-	next := min(a.scans.next(), a.node.next(), a.outbox.nextProbe(), a.commitAt)
+	next := min(a.scans.next(), a.node.next(), a.outbox.nextProbe(), a.commitAt, a.tellAt, a.resending.next())
 	if a.scans.completed > 0 && len(a.timers) > 0 {
 		next = min(next, a.timers[0].due)
 	}

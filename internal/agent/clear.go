@@ -23,11 +23,13 @@ func (a *agent) clearAway(e *entry) {
 		a.lookAfresh(e)
 		return
 	}
-	var err error
-	if a.Delete {
+	err := a.confine(path)
+	if err == nil && a.Delete {
 		err = deleteVersion(path, e.version.stamp)
-	} else {
-		err = moveVersion(path, filepath.Join(a.MoveTo, filepath.FromSlash(e.path)), e.version.stamp)
+	} else if target := filepath.Join(a.MoveTo, filepath.FromSlash(e.path)); err == nil {
+		if err = a.confine(target); err == nil {
+			err = moveVersion(path, target, e.version.stamp)
+		}
 	}
 	switch {
 	case err == nil:

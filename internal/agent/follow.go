@@ -266,7 +266,7 @@ func (a *agent) finishPiece(s *stream, j *job, node message.Incarnation, err err
 	if err == nil {
 		a.summary.Pieces++
 		a.releaseTicket(&s.ticket)
-		if s.sent == 0 {
+		if s.sent == 0 && s.node != rewound {
 			s.node = node // else a new incarnation lacks the earlier pieces, and the next one starts over
 		}
 		s.sent = s.until

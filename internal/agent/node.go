@@ -97,7 +97,10 @@ func (a *agent) meetNode(incarnation message.Incarnation) {
 		if from == 0 || from == incarnation {
 			continue
 		}
-		if again++; e.phase == idle && e.seen != (stamp{}) { // the others are on their way already
+		if from != rewound {
+			again++
+		}
+		if e.phase == idle && e.seen != (stamp{}) { // the others are on their way already
 			a.touch(e)
 		}
 	}

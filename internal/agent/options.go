@@ -49,8 +49,13 @@ type Options struct {
 	Delete bool
 	MoveTo string
 
+	// Unlisted keeps it out of the node's list of agents, and so from being asked to resend.
+	Unlisted bool
+
 	Log *slog.Logger
 
+	// root is a managed agent's, which it never leaves.
+	root string
 	// noEvents leaves everything to scans, as a network share does.
 	noEvents bool
 }
@@ -83,18 +88,14 @@ func (o Options) resolved() (Options, error) {
 	if o.Log == nil {
 		o.Log = slog.New(slog.DiscardHandler)
 	}
-	if info, err := os.Stat(o.Dir); err != nil {
-		return o, fmt.Errorf("cannot watch %q: %w; check its name, and that it is mounted", o.Dir, causeOf(err))
-	} else if !info.IsDir() {
-		return o, fmt.Errorf("%q is not a folder: name the folder that holds it, or send one file with dxp put", o.Dir)
+	var err error
+	if o.Dir, err = realFolder(o.Dir); err != nil {
+		return o, err
 	}
-	o.Dir = disk.RealPath(o.Dir)
 	if o.State == "" {
-		home, err := stateHome()
-		if err != nil {
-			return o, fmt.Errorf("found no place for the agent's state (%w): name one with --state", err)
+		if o.State, err = stateFolder(StateName(o.Dir, o.To)); err != nil {
+			return o, err
 		}
-		o.State = filepath.Join(home, "dxp", "agent", StateName(o.Dir, o.To))
 	}
 	o.State = disk.RealPath(o.State)
 	if disk.Within(o.Dir, o.State) {
@@ -108,6 +109,23 @@ func (o Options) resolved() (Options, error) {
 		return o, errors.New("shipped files cannot be moved to the watched folder itself: give --move-to another one")
 	}
 	return o, nil
+}
+
+func realFolder(dir string) (string, error) {
+	if info, err := os.Stat(dir); err != nil {
+		return "", fmt.Errorf("cannot watch %q: %w; check its name, and that it is mounted", dir, causeOf(err))
+	} else if !info.IsDir() {
+		return "", fmt.Errorf("%q is not a folder: name the folder that holds it, or send one file with dxp put", dir)
+	}
+	return disk.RealPath(dir), nil
+}
+
+func stateFolder(name string) (string, error) {
+	home, err := stateHome()
+	if err != nil {
+		return "", fmt.Errorf("found no place for the agent's state (%w): name one with --state", err)
+	}
+	return filepath.Join(home, "dxp", "agent", name), nil
 }
 
 // StateName returns a folder name that is unique to an absolute folder and a destination.

@@ -164,7 +164,9 @@ func (a *agent) prepare(queue *[]*entry) {
 		return
 	}
 	e.phase = idle
-	switch {
+	switch err := a.confine(a.abs(e.path)); {
+	case err != nil:
+		a.fail(e, err)
 	case e.stream != nil:
 		a.preparePiece(e)
 	case e.large():

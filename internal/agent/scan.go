@@ -89,6 +89,10 @@ func (a *agent) enterFolder() {
 	last := len(s.folders) - 1
 	s.dirPath, s.folders = s.folders[last], s.folders[:last]
 	a.watch(s.dirPath) // first, so that no file slips between the listing and the events
+	if err := a.confine(a.abs(s.dirPath)); err != nil {
+		a.missFolder(err)
+		return
+	}
 	dir, err := os.Open(a.abs(s.dirPath))
 	if err != nil {
 		if !absent(err) || s.dirPath == "." {

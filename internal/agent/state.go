@@ -1,6 +1,7 @@
 package agent
 
 import (
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -9,6 +10,7 @@ import (
 	"path/filepath"
 	"runtime/debug"
 	"slices"
+	"strings"
 
 	"github.com/gofrs/flock"
 	bolt "go.etcd.io/bbolt"
@@ -130,6 +132,22 @@ func createState(path, watched string) error {
 	}
 	return disk.SyncDir(filepath.Dir(path))
 }
+
+// identity returns what tells the agent from its app's others. It lasts as long as the state.
+func (s *state) identity() (string, error) {
+	var id label
+	if !s.get(headerTable, identityKey, &id) {
+		id = label(strings.ToLower(rand.Text()[:16]))
+		s.put(headerTable, identityKey, &id)
+	}
+	return string(id), s.commit()
+}
+
+const identityKey = "identity"
+
+type label string
+
+func (l *label) fields(c *codec) { c.text((*string)(l)) }
 
 func (s *state) close() error {
 	var err error

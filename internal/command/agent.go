@@ -22,6 +22,8 @@ type agentCommand struct {
 	options agent.Options
 	routes  []string
 	timeout time.Duration
+	managed bool
+	station agent.Station
 }
 
 // NewAgent returns the command that watches a folder.
@@ -34,11 +36,13 @@ func NewAgent(conn Connection) *cobra.Command {
 The agent rides out outages, and leaves the files where they are unless told otherwise.
 It skips links, dot files and temporary names such as *.part and *.tmp.
 
-A GLOB without a slash matches a file's name at any depth; ** matches any run of folders.`,
+A GLOB without a slash matches a file's name at any depth; ** matches any run of folders.
+With --managed, the hub says which folders within DIR to ship, and where to.`,
 		Example: `  dxp agent /data/out --to surface --profile station.json
   dxp agent /data/out --to surface --route 'radar/**=radar' --exclude '*.bak' -p station=54511
   dxp agent /data/logger --to surface --follow '*.dat'
-  dxp agent /data/out --to surface --once --timeout 10m --move-to /data/sent`,
+  dxp agent /data/out --to surface --once --timeout 10m --move-to /data/sent
+  dxp agent /data --managed --profile station.json`,
 		Args:    cobra.ExactArgs(1),
 		PreRunE: a.check,
 		RunE:    a.run,
@@ -56,6 +60,8 @@ A GLOB without a slash matches a file's name at any depth; ** matches any run of
 	flags.BoolVar(&o.Delete, "delete", false, "delete each file once the node has acknowledged it")
 	flags.StringVar(&o.MoveTo, "move-to", "", "move each file to `DIR` once the node has acknowledged it")
 	flags.StringVar(&o.State, "state", "", "keep the record of what was shipped in `DIR` (default: in your home, one for each folder and DEST)")
+	flags.BoolVar(&a.managed, "managed", false, "take folders and patterns from the app's watch setting on the hub, within DIR")
+	flags.BoolVar(&a.station.MayClear, "allow-clearing", false, "with --managed, let the hub have shipped files deleted or moved")
 	BindProperties(cmd, &o.Properties)
 	a.conn.Bind(cmd)
 	a.limit.Bind(cmd)
@@ -63,9 +69,18 @@ A GLOB without a slash matches a file's name at any depth; ** matches any run of
 	return cmd
 }
 
-func (a *agentCommand) check(_ *cobra.Command, args []string) error {
+func (a *agentCommand) check(cmd *cobra.Command, args []string) error {
 	a.options.Dir = args[0]
 	switch {
+	case a.managed:
+		for _, name := range []string{"to", "route", "include", "exclude", "follow", "settle", "delete", "move-to", "once", "timeout"} {
+			if cmd.Flags().Changed(name) {
+				return Usagef("--%s does not go with --managed, which keeps running and takes its folders from the app's watch setting on the hub", name)
+			}
+		}
+		return nil
+	case a.station.MayClear:
+		return Usagef("--allow-clearing goes with --managed: without it, give --delete or --move-to")
 	case a.options.To == "":
 		return Usagef("say where the files go, with --to DEST")
 	case a.timeout < 0 || a.timeout > 0 && !a.options.Once:
@@ -104,6 +119,10 @@ func (a *agentCommand) run(cmd *cobra.Command, _ []string) error {
 		}).Stop()
 	}
 	ctx := cmd.Context()
+	if s, o := a.station, a.options; a.managed {
+		s.Root, s.State, s.Properties, s.Scan, s.Log, s.Secrets = o.Dir, o.State, o.Properties, o.Scan, o.Log, []string{a.conn.ProfilePath(), a.sealing.keysPath(a.conn.ProfilePath())}
+		return agent.Manage(ctx, c, s)
+	}
 	if a.timeout > 0 {
 		var cancel context.CancelFunc
 		ctx, cancel = context.WithTimeoutCause(ctx, a.timeout, fmt.Errorf("gave up after %s", a.timeout))

@@ -75,7 +75,10 @@ func (s *session) notLoaded(ctx context.Context, files []*file) ([]*file, error)
 		}
 		known[ids[i]] = true
 	}
-	return fresh, err
+	if err != nil {
+		return nil, err
+	}
+	return s.notResent(ctx, fresh)
 }
 
 // stamp gives each file a number that is free in the microsecond of its acceptance. Loads that

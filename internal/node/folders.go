@@ -54,7 +54,7 @@ func watchFolder(ctx context.Context, x *exchange.Exchange, name string, folder 
 	options := agent.Options{
 		Dir: folder.Path, To: folder.To, Include: folder.Include, Exclude: folder.Exclude, Follow: folder.Follow,
 		Settle: folder.SettleOr(agent.DefaultSettle), Delete: folder.Delete, MoveTo: folder.MoveTo,
-		State: filepath.Join(stateDir, agent.StateName(folder.Path, folder.To)), Log: log,
+		State: filepath.Join(stateDir, agent.StateName(folder.Path, folder.To)), Log: log, Unlisted: true,
 	}
 	for {
 		c, err := client.Dial(client.Profile{URLs: []string{"http://localhost"}}, dial)
