@@ -2,7 +2,6 @@ package exchange
 
 import (
 	"bytes"
-	"cmp"
 	"context"
 	"encoding/binary"
 	"slices"
@@ -17,6 +16,13 @@ import (
 
 // MaxParcel is the largest content of a parcel. One message always fits.
 const MaxParcel = 7 << 20
+
+const (
+	// MaxParcelMessages bounds the memory that a parcel of tiny messages takes once it is unpacked.
+	MaxParcelMessages = 8192
+	// maxRefusal, in bytes, lets the refusals of a whole parcel fit one frame.
+	maxRefusal = 480
+)
 
 // Parcel is messages that cross a link together, as Pack has added them.
 type Parcel struct {
@@ -91,7 +97,8 @@ func (l *Link) Store(ctx context.Context, parcel Parcel) (*Arrival, error) {
 			case fault.Full, fault.Unavailable, fault.Internal: // it passes, so the next connection tries again
 				err = result.Err
 			default:
-				a.refusals = append(a.refusals, Refusal{tags[start+i], x.Name() + " refused it: " + result.Err.Error()})
+				reason := x.Name() + " refused it: " + result.Err.Error()
+				a.refusals = append(a.refusals, Refusal{tags[start+i], strings.ToValidUTF8(reason[:min(len(reason), maxRefusal)], "")})
 			}
 		}
 	}
@@ -128,14 +135,22 @@ func (l *Link) Store(ctx context.Context, parcel Parcel) (*Arrival, error) {
 }
 
 func unpack(content []byte) (tags []uint64, messages []message.Message, err error) {
+	var envelopes [][]byte
 	r := codec.NewReader(content)
-	for r.Len() > 0 && err == nil {
-		tags, messages = append(tags, r.Uint()), append(messages, message.Message{})
+	for r.Len() > 0 && r.Err() == nil && len(tags) <= MaxParcelMessages {
+		tags = append(tags, r.Uint())
 		if size := r.Fixed(4); size != nil {
-			err = envelope.Decode(r.Fixed(int(min(binary.LittleEndian.Uint32(size), MaxParcel))), &messages[len(messages)-1])
+			envelopes = append(envelopes, r.Fixed(int(min(binary.LittleEndian.Uint32(size), MaxParcel))))
 		}
 	}
-	if err = cmp.Or(err, r.Err()); err != nil {
+	if len(tags) > MaxParcelMessages {
+		return nil, nil, fault.New(fault.Invalid, "a parcel on a link holds at most %d messages", MaxParcelMessages)
+	}
+	messages, err = make([]message.Message, len(envelopes)), r.Err()
+	for i := 0; i < len(messages) && err == nil; i++ {
+		err = envelope.Decode(envelopes[i], &messages[i])
+	}
+	if err != nil {
 		return nil, nil, fault.New(fault.Invalid, "a parcel on a link cannot be read: %v", err)
 	}
 	return tags, messages, nil

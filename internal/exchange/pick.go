@@ -82,7 +82,7 @@ func (s *Session) Peek(queue string, seqs []uint64, visit func(seq uint64, m *me
 
 // Pick returns the body of a message in a queue.
 func (s *Session) Pick(queue string, seq uint64) (io.ReadSeekCloser, error) {
-	return s.OpenBody(message.Destination{Kind: message.Queue, Name: queue}.String(), s.x.idOf(seq))
+	return s.OpenBody(message.Destination{Kind: message.Queue, Name: queue}.String(), message.ID{Node: s.x.incarnation, Seq: seq})
 }
 
 // Collect acknowledges a message that no consumer holds, and returns once that is on disk.

@@ -101,7 +101,7 @@ func (l *lane) reserve(messages int) {
 
 // pack adds a message to the parcel. The next one always fits after it.
 func (l *lane) pack(d *exchange.Delivery) error {
-	if l.tags, l.content = append(l.tags, d.Tag), l.o.link.Pack(l.content, d); len(l.content) > 3*maxPiece {
+	if l.tags, l.content = append(l.tags, d.Tag), l.o.link.Pack(l.content, d); len(l.content) > 3*maxPiece || len(l.tags) == exchange.MaxParcelMessages {
 		return l.flush()
 	}
 	return nil

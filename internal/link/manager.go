@@ -50,6 +50,7 @@ type Manager struct {
 type end struct {
 	turn chan struct{} // held by the connection
 	conn *connection   // nil while the link is down
+	next *connection   // that waits for its turn
 	seen sighting
 	err  string
 	// These are as they were last measured or reported.
@@ -242,9 +243,13 @@ func (m *Manager) takeTurn(c *connection) (*end, error) {
 	if old := e.conn; old != nil && old.peer != c.peer && !old.silent() {
 		m.mu.Unlock()
 		return nil, fault.New(fault.Conflict, "another installation of the gateway %s is connected, from %s: stop that one, or give this one an account of its own", c.name, old.address)
-	} else if old != nil {
-		old.fail(errReplaced)
 	}
+	for _, earlier := range []*connection{e.conn, e.next} {
+		if earlier != nil {
+			earlier.fail(errReplaced)
+		}
+	}
+	e.next = c
 	m.mu.Unlock()
 	select {
 	case e.turn <- struct{}{}:
@@ -253,7 +258,9 @@ func (m *Manager) takeTurn(c *connection) (*end, error) {
 	}
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	e.conn, e.err, e.seen.Address = c, "", c.address
+	if e.conn, e.err, e.seen.Address = c, "", c.address; e.next == c {
+		e.next = nil
+	}
 	return e, nil
 }
 
