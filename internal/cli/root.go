@@ -51,6 +51,7 @@ func newRoot() *cobra.Command {
 		newServeCommand(),
 		newSharesCommand(),
 		newStatusCommand(), newRoutesCommand(), newClusterCommand(), newLogCommand(),
+		newTraceCommand(), newBoardCommand(),
 		newUnsubscribeCommand(),
 		newVerifyCommand(),
 	)

@@ -15,6 +15,7 @@ import (
 func newServeCommand() *cobra.Command {
 	var options node.Options
 	var member clusterFlags
+	var noTrace bool
 	var apply, dataKey string
 	cmd := &cobra.Command{
 		Use:   "serve",
@@ -38,7 +39,7 @@ in its data folder. Each flag can also be a variable: --data is DXP_DATA, and so
 			if options.Vault, err = loadDataKey(dataKey, options.Dir); err != nil {
 				return err
 			}
-			options.Log = newLogger(cmd)
+			options.Log, options.Trace = newLogger(cmd), !noTrace
 			// Not in the log, which operators can read.
 			options.Welcome = func(link string) { cmd.PrintErrln("Sign in to the portal, once, at", link) }
 			defer node.GovernMemory()()
@@ -62,6 +63,7 @@ in its data folder. Each flag can also be a variable: --data is DXP_DATA, and so
 	flags.StringVar(&options.Dir, "data", defaultData, "the data `DIR`")
 	flags.StringVar(&dataKey, "data-key", "", "the key `FILE` that encrypts the data folder; 'dxp data-key' makes one")
 	flags.BoolVar(&options.Compress, "compress", false, "compress the journal and waiting large bodies too")
+	flags.BoolVar(&noTrace, "no-trace", false, "keep no trace, and so no arrival board and no charts")
 	flags.StringVar(&apply, "apply", "", "a configuration `FILE` to apply at the start")
 	flags.StringVar(&options.Parent, "parent", "", "be a gateway, with this `PROFILE` of its account on the hub")
 	flags.StringVar(&options.Listen, "listen", "127.0.0.1:8470", "the `ADDR` for HTTP and RPC")

@@ -97,11 +97,10 @@ func (k *keeper) open(saved state) error {
 		return err
 	}
 	k.board.Store(b)
-	wanted := k.wanted()
-	k.files.Keep(wanted)
+	k.files.Keep(k.wanted())
 	k.running.Go(func() {
 		k.persist("compare the trace's files with the cluster's", func() error {
-			return k.files.Reconcile(k.life, wanted, func() error { return k.x.System().Store(k.life, stateName+"/active", nil) })
+			return k.files.Reconcile(k.life, func() error { return k.x.System().Store(k.life, stateName+"/active", nil) })
 		})
 	})
 	if n := len(saved.Segments); n > 0 {

@@ -87,6 +87,23 @@ func (m *Monitor) Hold() (release func()) {
 	return m.files.Hold()
 }
 
+// Fetch brings in the files of Folder that only the cluster has, as for a backup.
+func (m *Monitor) Fetch() error {
+	if err := m.catchUp(m.life); err != nil {
+		return err
+	}
+	return m.files.Fetch(m.life)
+}
+
+// Seed gives a new cluster the trace and the board of the single node that it starts from.
+func Seed(ctx context.Context, options exchange.Options) error {
+	files, err := shelf.Open(filepath.Join(options.Dir, Folder), options.Vault, options.Member.Files(Folder), options.Log)
+	if err != nil {
+		return err
+	}
+	return files.Seed(ctx)
+}
+
 // recount works out the last day's throughput again, from what was stored before this start.
 func (m *Monitor) recount(past *tracestore.View, started time.Time) {
 	defer past.Close()

@@ -28,6 +28,7 @@ import (
 	"dxp/internal/filetree"
 	"dxp/internal/link"
 	"dxp/internal/load"
+	"dxp/internal/monitor"
 	"dxp/internal/overview"
 	"dxp/internal/presence"
 	"dxp/internal/publish"
@@ -85,6 +86,7 @@ type Node struct {
 	Backups   *backup.Scheduler
 	Files     *filetree.Tree
 	Links     *link.Manager
+	Monitor   *monitor.Monitor // nil unless Options.Trace is set
 	Users     *users.Service
 	Agents    *presence.Registry
 	Registry  *registry.Registry
@@ -154,12 +156,15 @@ func (n *Node) start(options Options) error {
 	if err := n.openFiles(); err != nil {
 		return err
 	}
+	n.startLinks(options)
+	n.onStop(n.Links.Stop)
+	if err := n.startMonitor(); err != nil {
+		return err
+	}
 	folders := &watcher{exchange: x, log: n.log}
 	if err := n.startStorage(kept, folders); err != nil {
 		return err
 	}
-	n.startLinks(options)
-	n.onStop(n.Links.Stop)
 	n.Agents = presence.Start(x, n.Links, n.log)
 	n.onStop(n.Agents.Stop)
 	routes := n.routes()
@@ -174,7 +179,7 @@ func (n *Node) start(options Options) error {
 	n.Adapters = adapter.Start(x, options.Commands, n.log)
 	publications, collections := publish.Start(x, n.log), collect.Start(x, n.log)
 
-	parts := overview.Parts{Exchange: x, Users: n.Users, Files: n.Files, Archive: kept, Backups: n.Backups, Loads: loads, Bridges: n.Bridges, Adapters: n.Adapters}
+	parts := overview.Parts{Exchange: x, Monitor: n.Monitor, Users: n.Users, Files: n.Files, Archive: kept, Backups: n.Backups, Loads: loads, Bridges: n.Bridges, Adapters: n.Adapters}
 	parts.Publications, parts.Collections, parts.Agents = publications, collections, n.Agents
 	rpcServer := rpc.NewServer(x, nil, &rpc.Admin{Parts: parts, Links: n.Links, Recent: n.recent, Backup: n.Backup, Kept: kept, Registry: n.Registry})
 	restServer := &rest.Server{Parts: parts, Kept: kept, Registry: n.Registry}

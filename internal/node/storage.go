@@ -11,6 +11,7 @@ import (
 	"dxp/internal/backup"
 	"dxp/internal/exchange"
 	"dxp/internal/filetree"
+	"dxp/internal/monitor"
 )
 
 // folderStates is where, in the data folder, the agents of watched folders keep their state.
@@ -61,6 +62,9 @@ func (m *Member) seed(ctx context.Context) error {
 	if err := filetree.Seed(ctx, m.options.Options); err != nil {
 		return err
 	}
+	if err := monitor.Seed(ctx, m.options.Options); err != nil {
+		return err
+	}
 	return archive.Seed(ctx, m.options.Options)
 }
 
@@ -77,6 +81,7 @@ func (n *Node) startStorage(kept *archive.Store, folders *watcher) error {
 	n.Backup = &backup.Source{Exchange: n.Exchange, Kept: kept, Log: n.log, Folders: []backup.Folder{
 		{Path: folderStates, Plain: true, Pause: folders.pause},
 		{Path: filetree.Folder, Hold: n.Files.Hold, Fetch: n.Files.Fetch},
+		n.traceFolder(),
 	}}
 	if err := n.Backup.RemoveDrafts(); err != nil {
 		return err

@@ -61,6 +61,7 @@ func StartCluster(t testing.TB, yaml string, adjust ...func(i int, options *node
 func (c *Cluster) Add(address string, peers []string) *Member {
 	m := &Member{t: c.t, Options: node.Options{Listen: FreeAddress(c.t), Cluster: cluster.Options{Address: address, Peers: peers, Key: bytes.Repeat([]byte("k"), 32)}}}
 	m.Options.Dir = filepath.Join(c.t.TempDir(), "data")
+	m.Options.Trace = true
 	m.Options.Log = slog.New(slog.NewTextHandler(c.t.Output(), &slog.HandlerOptions{Level: slog.LevelWarn})).With("member", address)
 	c.Members = append(c.Members, m)
 	c.t.Cleanup(m.Stop)

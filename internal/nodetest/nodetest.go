@@ -26,7 +26,7 @@ func Start(t testing.TB, yaml string, adjust ...func(*node.Options)) *Node {
 	t.Helper()
 	dir := t.TempDir()
 	n := &Node{t: t, Options: node.Options{
-		Options: exchange.Options{Dir: filepath.Join(dir, "data"), Log: slog.New(slog.NewTextHandler(t.Output(), &slog.HandlerOptions{Level: slog.LevelWarn}))},
+		Options: exchange.Options{Dir: filepath.Join(dir, "data"), Trace: true, Log: slog.New(slog.NewTextHandler(t.Output(), &slog.HandlerOptions{Level: slog.LevelWarn}))},
 		Apply:   &config.Source{Path: filepath.Join(dir, "dxp.yaml"), Text: []byte(yaml)},
 		Listen:  "127.0.0.1:0",
 	}}

@@ -10,6 +10,7 @@ import (
 	"dxp/internal/exchange"
 	"dxp/internal/filetree"
 	"dxp/internal/load"
+	"dxp/internal/monitor"
 	"dxp/internal/presence"
 	"dxp/internal/publish"
 	"dxp/internal/supervise"
@@ -18,6 +19,7 @@ import (
 
 // Parts are what a node reports on.
 type Parts struct {
+	Monitor      *monitor.Monitor
 	Files        *filetree.Tree
 	Exchange     *exchange.Exchange
 	Users        *users.Service

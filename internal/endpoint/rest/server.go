@@ -59,7 +59,7 @@ const (
 )
 
 func routes() []route {
-	return slices.Concat(sendRoutes(), tusRoutes(), requestRoutes(), receiveRoutes(), eventRoutes(), adminRoutes(), byRole(keptRoutes()), userRoutes(), byRole(agentRoutes()))
+	return slices.Concat(sendRoutes(), tusRoutes(), requestRoutes(), receiveRoutes(), eventRoutes(), adminRoutes(), monitorRoutes(), byRole(keptRoutes()), userRoutes(), byRole(agentRoutes()))
 }
 
 // Mount serves /v1/ and /openapi.json on mux.

@@ -70,6 +70,7 @@ func NewServer(x *exchange.Exchange, login Login, admin *Admin) *grpc.Server {
 		pb.RegisterAgentsServer(server, &agents{registry: admin.Agents})
 		pb.RegisterCredentialsServer(server, &credentialsService{registry: admin.Registry})
 		pb.RegisterEnrolmentServer(server, &enrolmentService{registry: admin.Registry})
+		pb.RegisterMonitorServer(server, &monitorService{monitor: admin.Monitor})
 		pb.RegisterLinkServer(server, &linkService{links: admin.Links})
 	}
 	reflection.Register(server)

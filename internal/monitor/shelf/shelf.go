@@ -108,7 +108,7 @@ type Extent struct {
 // or gone is logged and read as nil, so that it costs only what it held.
 func (s *Shelf) Read(ctx context.Context, name string, at Extent, scratch []byte) ([]byte, error) {
 	piece, err := s.read(ctx, name, at, scratch)
-	if !errors.Is(err, fs.ErrNotExist) && fault.CodeOf(err) != fault.Damaged {
+	if !isLoss(err) {
 		return piece, err
 	}
 	s.mu.Lock()
@@ -189,13 +189,12 @@ func (s *Shelf) Tidy(ctx context.Context) error {
 	return nil
 }
 
-// Reconcile marks what a failure has left behind for deletion, and sees to it that the folder and
-// the cluster both have the wanted files. It calls prove after listing the cluster's, which must
-// fail if another member has taken over meanwhile.
-func (s *Shelf) Reconcile(ctx context.Context, wanted []string, prove func() error) error {
-	defer s.Hold()()
+// Reconcile marks what a failure has left behind for deletion, and then calls Fetch. After listing
+// the cluster's files it calls prove, which must fail if another member has taken over meanwhile.
+func (s *Shelf) Reconcile(ctx context.Context, prove func() error) error {
+	s.fetching.Lock() // or a file that is being fetched would be listed under its temporary name
 	local, err := os.ReadDir(s.dir)
-	if err != nil {
+	if s.fetching.Unlock(); err != nil {
 		return err
 	}
 	var copied map[string]bool
@@ -218,14 +217,32 @@ func (s *Shelf) Reconcile(ctx context.Context, wanted []string, prove func() err
 		}
 	}
 	s.mu.Unlock()
-	for i := 0; i < len(wanted) && s.copies != nil; i++ {
-		bring := s.fetch
-		if !copied[wanted[i]] {
-			bring = s.upload // it is from before the node became a cluster
-		}
-		if err := bring(ctx, wanted[i]); err != nil && !errors.Is(err, fs.ErrNotExist) && fault.CodeOf(err) != fault.Damaged {
+	return s.Fetch(ctx)
+}
+
+// Fetch brings in the files that only the cluster has, of those that are wanted or held.
+func (s *Shelf) Fetch(ctx context.Context) error {
+	defer s.Hold()()
+	s.mu.Lock()
+	names := slices.AppendSeq(slices.Collect(maps.Keys(s.present)), maps.Keys(s.doomed))
+	s.mu.Unlock()
+	for _, name := range names {
+		if err := s.fetch(ctx, name); err != nil && !isLoss(err) {
 			return err
 		}
 	}
 	return nil
+}
+
+func isLoss(err error) bool {
+	return errors.Is(err, fs.ErrNotExist) || fault.CodeOf(err) == fault.Damaged
+}
+
+// Seed gives a new cluster the files of the single node that it starts from.
+func (s *Shelf) Seed(ctx context.Context) error {
+	entries, err := os.ReadDir(s.dir)
+	for i := 0; i < len(entries) && err == nil; i++ {
+		err = s.upload(ctx, entries[i].Name())
+	}
+	return err
 }
