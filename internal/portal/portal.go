@@ -32,7 +32,6 @@ import (
 	"dxp/internal/archive"
 	"dxp/internal/exchange"
 	"dxp/internal/link"
-	"dxp/internal/monitor"
 	"dxp/internal/overview"
 	"dxp/internal/recent"
 )
@@ -43,11 +42,10 @@ var files embed.FS
 // Server is the portal of a node.
 type Server struct {
 	overview.Parts
-	Monitor *monitor.Monitor
-	Alerts  *alert.Manager
-	Kept    *archive.Store
-	Links   *link.Manager
-	Recent  *recent.Log
+	Alerts *alert.Manager
+	Kept   *archive.Store
+	Links  *link.Manager
+	Recent *recent.Log
 	// Reach returns a profile without a name and a secret.
 	Reach func() client.Profile
 	// Members describes the cluster, and Switch hands over. They are nil on a single node.
