@@ -3,21 +3,16 @@ package publish
 import (
 	"cmp"
 	"context"
-	"crypto/tls"
 	"errors"
 	"fmt"
 	"io"
 	"net/mail"
 	"net/smtp"
-	"net/textproto"
 	"net/url"
-	"os"
-	"slices"
-	"strings"
 
 	"dxp/internal/config"
 	"dxp/internal/publish/naming"
-	"dxp/internal/remote"
+	"dxp/internal/remote/email"
 )
 
 // mailer is the courier to some mailboxes. It sends one mail for each parcel.
@@ -50,66 +45,6 @@ func (m *mailer) close() {
 func (m *mailer) drop() {
 	_ = m.client.Close()
 	m.client = nil
-}
-
-func (m *mailer) connect(ctx context.Context) error {
-	secure, err := remote.TLS(m.server, m.settings.Trust)
-	if err != nil {
-		return err
-	}
-	implicit := m.server.Scheme == "smtps"
-	conn, err := remote.Dial(ctx, remote.HostPort(m.server, map[bool]string{false: "587", true: "465"}[implicit]))
-	if err != nil {
-		return err
-	}
-	if implicit {
-		conn = tls.Client(conn, secure)
-	}
-	if m.client, err = smtp.NewClient(conn, m.server.Hostname()); err != nil {
-		return err
-	}
-	host, _ := os.Hostname()
-	if err := m.client.Hello(cmp.Or(host, "localhost")); err != nil {
-		return err
-	}
-	if plain := m.settings.Plain || config.OnThisMachine(m.server) && m.settings.CA == ""; !implicit && !plain {
-		if offered, _ := m.client.Extension("STARTTLS"); !offered {
-			return errors.New("the mail server offers no TLS: use another port, or add plain: true if the network is trusted")
-		}
-		if err := m.client.StartTLS(secure); err != nil {
-			return err
-		}
-	}
-	if password, given := m.server.User.Password(); given {
-		if err := m.client.Auth(&login{user: m.server.User.Username(), password: password}); err != nil {
-			return fmt.Errorf("log in: %w", err)
-		}
-	}
-	return nil
-}
-
-// login gives a password by PLAIN, or by LOGIN where a server has only that.
-type login struct {
-	user, password string
-	answers        []string
-}
-
-func (l *login) Start(server *smtp.ServerInfo) (string, []byte, error) {
-	if slices.Contains(server.Auth, "PLAIN") {
-		return "PLAIN", []byte("\x00" + l.user + "\x00" + l.password), nil
-	}
-	l.answers = []string{l.user, l.password}
-	return "LOGIN", nil, nil
-}
-
-func (l *login) Next(_ []byte, more bool) (answer []byte, err error) {
-	if !more {
-		return nil, nil
-	} else if len(l.answers) == 0 {
-		return nil, errors.New("the mail server asks for more than a name and a password")
-	}
-	answer, l.answers = []byte(l.answers[0]), l.answers[1:]
-	return answer, nil
 }
 
 func (m *mailer) deliver(ctx context.Context, parcels []*parcel) error {
@@ -146,15 +81,15 @@ func (m *mailer) checkSize(ctx context.Context, p *parcel) error {
 // send returns the server's refusal of this mail, or else why it takes none for now.
 func (m *mailer) send(ctx context.Context, p *parcel) (failure, outage error) {
 	if m.client == nil {
-		if err := m.connect(ctx); err != nil {
-			return nil, err
+		if m.client, outage = email.Connect(ctx, m.server, m.settings.Trust); outage != nil {
+			return nil, outage
 		}
 	}
 	if err := m.client.Mail(m.from.Address); err != nil {
 		return nil, fmt.Errorf("the sender %s: %w", m.from.Address, err)
 	}
 	for _, to := range m.to {
-		if err := m.client.Rcpt(to); lasting(err) {
+		if err := m.client.Rcpt(to); email.Lasting(err) {
 			m.close()
 			return fmt.Errorf("the recipient %s: %w", to, err), nil
 		} else if err != nil {
@@ -169,17 +104,9 @@ func (m *mailer) send(ctx context.Context, p *parcel) (failure, outage error) {
 		m.drop() // any command would end the data, and a part of the mail would go out
 		return nil, err
 	}
-	if err = data.Close(); lasting(err) {
+	if err = data.Close(); email.Lasting(err) {
 		m.close()
 		return hopeless{err}, nil
 	}
 	return nil, err
 }
-
-// lasting reports whether err is a refusal that SMTP calls permanent.
-func lasting(err error) bool {
-	answer, ok := errors.AsType[*textproto.Error](err)
-	return ok && answer.Code/100 == 5
-}
-
-func (m *mailer) domain() string { return m.from.Address[strings.LastIndex(m.from.Address, "@")+1:] }

@@ -12,6 +12,7 @@ import (
 	"dxp/internal/config"
 	"dxp/internal/exchange"
 	"dxp/internal/remote"
+	"dxp/internal/remote/email"
 	"dxp/internal/supervise"
 	"dxp/seal"
 )
@@ -82,7 +83,7 @@ func (t *target) newCourier() (courier, error) {
 	}
 	switch address.Scheme {
 	case "mailto":
-		t.packer.capacity = mailCapacity(t.settings.Mail.Limit())
+		t.packer.capacity = email.Capacity(t.settings.Mail.Limit())
 		return newMailer(t, address)
 	case "http", "https":
 		return newWebhook(t, address)

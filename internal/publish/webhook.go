@@ -7,11 +7,9 @@ import (
 	"fmt"
 	"io"
 	"math"
-	"net"
 	"net/http"
 	"net/url"
 
-	"dxp/internal/config"
 	"dxp/internal/remote"
 )
 
@@ -27,13 +25,9 @@ type webhook struct {
 }
 
 func newWebhook(t *target, address *url.URL) (courier, error) {
-	header := http.Header{"User-Agent": {"dxp"}}
-	for name, written := range t.settings.Headers {
-		value, err := config.Expand(written)
-		if err != nil {
-			return nil, err
-		}
-		header.Set(name, value)
+	header, err := remote.WebHeader(t.settings.Headers)
+	if err != nil {
+		return nil, err
 	}
 	return &webhook{target: t, address: address, header: header}, nil
 }
@@ -47,14 +41,9 @@ func (w *webhook) close() {
 
 func (w *webhook) deliver(ctx context.Context, parcels []*parcel) error {
 	if w.client == nil {
-		secure, err := remote.TLS(w.address, w.settings.Trust)
-		if err != nil {
+		var err error
+		if w.client, err = remote.WebClient(ctx, w.address, w.settings.Trust); err != nil {
 			return err
-		}
-		dial := func(_ context.Context, _, address string) (net.Conn, error) { return remote.Dial(ctx, address) }
-		w.client = &http.Client{
-			Transport:     &http.Transport{DialContext: dial, TLSClientConfig: secure, DisableCompression: true},
-			CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 		}
 	}
 	for _, p := range parcels {
@@ -82,6 +71,7 @@ func (w *webhook) newRequest(ctx context.Context, p *parcel) (*http.Request, err
 	request.Header.Set("Dxp-Name", url.PathEscape(p.name))
 	if request.ContentLength = p.weight(); p.head != nil {
 		request.Header.Set("Dxp-Sender", url.PathEscape(p.values.Sender))
+		p.head.TraceContext().Write(request.Header.Set)
 	} else { // many servers want to be told the length, so a bundle is made twice
 		measured := &meter{ctx: ctx, to: io.Discard, limit: math.MaxInt64}
 		if err := p.write(measured); err != nil {

@@ -1,0 +1,36 @@
+package remote
+
+import (
+	"context"
+	"net"
+	"net/http"
+	"net/url"
+
+	"dxp/internal/config"
+)
+
+// WebClient returns a client for one server, which follows no redirect. Its connections end when ctx does.
+func WebClient(ctx context.Context, address *url.URL, trust config.Trust) (*http.Client, error) {
+	secure, err := TLS(address, trust)
+	if err != nil {
+		return nil, err
+	}
+	dial := func(_ context.Context, _, address string) (net.Conn, error) { return Dial(ctx, address) }
+	return &http.Client{
+		Transport:     &http.Transport{DialContext: dial, TLSClientConfig: secure, DisableCompression: true},
+		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
+	}, nil
+}
+
+// WebHeader returns the headers of a webhook, with their variables filled in.
+func WebHeader(settings map[string]string) (http.Header, error) {
+	header := http.Header{"User-Agent": {"dxp"}}
+	for name, written := range settings {
+		value, err := config.Expand(written)
+		if err != nil {
+			return nil, err
+		}
+		header.Set(name, value)
+	}
+	return header, nil
+}
