@@ -13,7 +13,7 @@ const (
 	Late           Kind = "late"            // EXPECTATION/STATION
 	Overdue        Kind = "overdue"         // a type of request
 	Backlog        Kind = "backlog"         // a queue
-	LinkBacklog    Kind = "link-backlog"    // the node at the link's other end
+	LinkBacklog    Kind = "link-backlog"    // GATEWAY/up or GATEWAY/down
 	DeadLetters    Kind = "dead-letters"    // a queue
 	Rejects        Kind = "rejects"         // a load
 	GatewayOffline Kind = "gateway-offline" // a gateway
@@ -28,8 +28,9 @@ const (
 	ChannelFailing Kind = "channel-failing" // a channel for alerts
 	DiskLow        Kind = "disk-low"        // the node
 	DiskFull       Kind = "disk-full"       // the node
-	Certificate    Kind = "certificate"     // whose it is
+	Certificate    Kind = "certificate"     // HOLDER/KIND
 	NoStandby      Kind = "no-standby"      // the node
+	MemberAway     Kind = "member-away"     // a member of a cluster
 )
 
 // Severity says how soon an alert needs somebody.
@@ -103,7 +104,7 @@ type Silence struct {
 type Channel struct {
 	Name    string `json:"name"`
 	Type    string `json:"type" enum:"mail,json,dingtalk,wecom,slack"`
-	Waiting int    `json:"waiting" doc:"Notifications that it has not taken yet"`
+	Waiting int    `json:"waiting" doc:"Beginnings and ends of alerts that it has not been told of yet"`
 	Sent    int64  `json:"sent" doc:"Since the node started"`
 	Error   string `json:"error,omitempty"`
 }
@@ -132,6 +133,8 @@ type Listing struct {
 	Counts   Counts    `json:"counts"`
 	Silences []Silence `json:"silences"`
 	Channels []Channel `json:"channels"`
+	// AtHub is set on a gateway, whose listing is empty because the hub keeps its alerts.
+	AtHub bool `json:"at_hub,omitempty" doc:"This is a gateway, and the hub keeps its alerts"`
 }
 
 // Counts are the numbers of all open alerts, by state.

@@ -1,0 +1,5 @@
+//go:build !linux
+
+package metrics
+
+func (p *page) system() {}
