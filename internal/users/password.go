@@ -123,15 +123,12 @@ func (s *Service) SignIn(ctx context.Context, name, password, from string) (toke
 
 // SetPassword has an administrator give a user a password, which ends that user's sign-ins.
 func (s *Service) SetPassword(ctx context.Context, by *exchange.Session, name, password string) error {
-	if err := by.Require(exchange.Administer); err != nil {
-		by.Record(&err, "user.password", name)
-		return err
-	}
-	return s.setPassword(ctx, by, name, password)
+	return s.setPassword(ctx, by, exchange.Administer, name, password)
 }
 
-func (s *Service) setPassword(ctx context.Context, by *exchange.Session, name, password string) error {
-	if err := CheckPassword(name, password); err != nil {
+func (s *Service) setPassword(ctx context.Context, by *exchange.Session, needed exchange.Right, name, password string) error {
+	if err := cmp.Or(by.Require(needed), CheckPassword(name, password)); err != nil {
+		by.Record(&err, "user.password", name)
 		return err
 	}
 	hash, err := s.derive(ctx, password, rand.Text(), hashMemory, hashPasses)
@@ -162,7 +159,7 @@ func (s *Service) ChangePassword(ctx context.Context, token, from, current, pass
 			return "", err
 		}
 	}
-	if err := s.setPassword(ctx, session, u.Name, password); err != nil {
+	if err := s.setPassword(ctx, session, exchange.View, u.Name, password); err != nil {
 		return "", err
 	}
 	u, _ = s.x.User(u.Name)
