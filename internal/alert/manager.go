@@ -100,7 +100,7 @@ func (m *Manager) see(ctx context.Context) scene {
 	sc := scene{now: m.x.Now().UTC().Truncate(time.Millisecond), routes: m.reader.Links.Routes(), agents: m.reader.Agents.Agents(), channels: m.channels()}
 	sc.doc, _ = m.x.Config()
 	var err error
-	sc.standings, err = m.reader.Standings(ctx)
+	sc.standings, err = m.reader.Monitor.Standings(ctx)
 	sc.boardDown = err != nil
 	own, _ := m.reader.read() // without one, its alerts stay as they are
 	online := map[string]bool{}

@@ -17,7 +17,6 @@ import (
 	"dxp/internal/exchange"
 	"dxp/internal/link"
 	"dxp/internal/load"
-	"dxp/internal/monitor/board"
 	"dxp/internal/overview"
 	"dxp/internal/supervise"
 	"dxp/message"
@@ -27,8 +26,6 @@ import (
 type Sources struct {
 	overview.Parts
 	Links *link.Manager
-	// Standings says who is late or missing now.
-	Standings func(context.Context) ([]board.Standing, error)
 	// Members returns those of the node's cluster, if it is one.
 	Members func() []Member
 	// Certificates returns those that the node answers for, by HOLDER/KIND.

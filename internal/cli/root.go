@@ -25,6 +25,7 @@ func newRoot() *cobra.Command {
 		command.NewSeal(&sharedConnection{}),
 		command.NewService(root.Use, newRoot),
 		newAgentsCommand(), newResendCommand(),
+		newAlertsCommand(),
 		newApplyCommand(),
 		newAuditCommand(), newConfigCommand(), newUserCommand(),
 		newBackupCommand(),

@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"dxp/internal/command"
 	"dxp/internal/node"
 )
 
@@ -86,6 +87,7 @@ in its data folder. Each flag can also be a variable: --data is DXP_DATA, and so
 	flags.StringVar(&options.KeyFile, "key", "", "the PEM key `FILE` for --cert")
 	flags.StringVar(&options.CAFile, "ca", "", "the PEM `FILE` that profiles should trust for --cert")
 	member.bind(flags, &options)
+	command.BindLog(cmd)
 	flags.StringVar(&options.ClientCAFile, "client-ca", "", "a PEM `FILE` of authorities whose client certificates log in, with their revocation lists")
 	return cmd
 }

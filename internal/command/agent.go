@@ -65,6 +65,7 @@ With --managed, the hub says which folders within DIR to ship, and where to.`,
 	BindProperties(cmd, &o.Properties)
 	a.conn.Bind(cmd)
 	a.limit.Bind(cmd)
+	BindLog(cmd)
 	a.sealing.BindSending(cmd)
 	return cmd
 }

@@ -6,7 +6,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"log/slog"
 	"os"
 	"os/signal"
 	"syscall"
@@ -33,6 +32,10 @@ func Main(root *cobra.Command) int {
 	cmd, err := root.ExecuteContextC(ctx)
 	if err == nil {
 		return 0
+	}
+	if started && logsJSON(cmd) && !errors.Is(err, ErrUsage) {
+		NewLogger(cmd).Error("stopped", "error", err)
+		return exitFailure
 	}
 	root.PrintErrln(root.Name()+":", err)
 	if errors.Is(err, ErrUsage) || !started {
@@ -74,11 +77,6 @@ func (usageError) Is(target error) bool { return target == ErrUsage }
 
 // Usagef returns an error that matches ErrUsage.
 func Usagef(format string, args ...any) error { return usageError{fmt.Errorf(format, args...)} }
-
-// NewLogger returns the log of a long-running command.
-func NewLogger(cmd *cobra.Command) *slog.Logger {
-	return slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), nil))
-}
 
 // Connection is the flags by which a program's commands find their node.
 type Connection interface {

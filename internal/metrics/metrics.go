@@ -133,7 +133,7 @@ func (s *Source) agents(p *page) {
 }
 
 func (s *Source) board(ctx context.Context, p *page) {
-	standings, _ := s.Standings(ctx) // no series is truer than zeros, and the other metrics still hold
+	standings, _ := s.Monitor.Standings(ctx) // no series is truer than zeros, and the other metrics still hold
 	stations := map[string]int{}
 	for _, standing := range standings {
 		for state, count := range map[board.State]int{board.OnTime: standing.Tally.OnTime, board.Late: standing.Tally.Late, board.Missing: standing.Tally.Missing} {

@@ -13,6 +13,7 @@ import (
 
 	"dxp/client"
 	"dxp/internal/adapter"
+	"dxp/internal/alert"
 	"dxp/internal/archive"
 	"dxp/internal/backup"
 	"dxp/internal/bridge"
@@ -28,6 +29,7 @@ import (
 	"dxp/internal/filetree"
 	"dxp/internal/link"
 	"dxp/internal/load"
+	"dxp/internal/metrics"
 	"dxp/internal/monitor"
 	"dxp/internal/overview"
 	"dxp/internal/presence"
@@ -90,6 +92,8 @@ type Node struct {
 	Users     *users.Service
 	Agents    *presence.Registry
 	Registry  *registry.Registry
+	Alerts    *alert.Manager
+	Metrics   *metrics.Source
 
 	log    *slog.Logger
 	recent *recent.Log
@@ -181,8 +185,9 @@ func (n *Node) start(options Options) error {
 
 	parts := overview.Parts{Exchange: x, Monitor: n.Monitor, Users: n.Users, Files: n.Files, Archive: kept, Backups: n.Backups, Loads: loads, Bridges: n.Bridges, Adapters: n.Adapters}
 	parts.Publications, parts.Collections, parts.Agents = publications, collections, n.Agents
-	rpcServer := rpc.NewServer(x, nil, &rpc.Admin{Parts: parts, Links: n.Links, Recent: n.recent, Backup: n.Backup, Kept: kept, Registry: n.Registry})
-	restServer := &rest.Server{Parts: parts, Kept: kept, Registry: n.Registry}
+	n.startAlerts(parts)
+	rpcServer := rpc.NewServer(x, nil, &rpc.Admin{Parts: parts, Alerts: n.Alerts, Links: n.Links, Recent: n.recent, Backup: n.Backup, Kept: kept, Registry: n.Registry})
+	restServer := &rest.Server{Parts: parts, Alerts: n.Alerts, Metrics: n.Metrics, Kept: kept, Registry: n.Registry}
 	restServer.Mount(routes)
 	n.onStop(restServer.Stop)
 	n.servePortal(routes, parts, n.guard.Reach)
@@ -203,6 +208,7 @@ func (n *Node) start(options Options) error {
 	n.onStop(collections.Stop)
 	n.onStop(door.close)
 	n.onStop(folders.start())
+	n.onStop(n.Alerts.Stop)
 	return nil
 }
 

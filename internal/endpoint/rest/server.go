@@ -14,9 +14,11 @@ import (
 	"time"
 
 	"dxp/fault"
+	"dxp/internal/alert"
 	"dxp/internal/archive"
 	"dxp/internal/endpoint"
 	"dxp/internal/exchange"
+	"dxp/internal/metrics"
 	"dxp/internal/overview"
 	"dxp/internal/registry"
 )
@@ -28,6 +30,8 @@ type Server struct {
 	overview.Parts
 	Kept     *archive.Store
 	Registry *registry.Registry
+	Alerts   *alert.Manager
+	Metrics  *metrics.Source
 	// Stall is how long a client may make no progress with a body. The default is 30 s.
 	Stall time.Duration
 
@@ -59,7 +63,7 @@ const (
 )
 
 func routes() []route {
-	return slices.Concat(sendRoutes(), tusRoutes(), requestRoutes(), receiveRoutes(), eventRoutes(), adminRoutes(), monitorRoutes(), byRole(keptRoutes()), userRoutes(), byRole(agentRoutes()))
+	return slices.Concat(sendRoutes(), tusRoutes(), requestRoutes(), receiveRoutes(), eventRoutes(), adminRoutes(), alertRoutes(), metricRoutes(), monitorRoutes(), byRole(keptRoutes()), userRoutes(), byRole(agentRoutes()))
 }
 
 // Mount serves /v1/ and /openapi.json on mux.

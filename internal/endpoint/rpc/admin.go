@@ -4,6 +4,7 @@ import (
 	"context"
 	"strings"
 
+	"dxp/internal/alert"
 	"dxp/internal/archive"
 	"dxp/internal/backup"
 	"dxp/internal/config"
@@ -26,6 +27,7 @@ type Admin struct {
 	Links    *link.Manager
 	Recent   *recent.Log
 	Registry *registry.Registry
+	Alerts   *alert.Manager
 }
 
 // Status implements pb.AdminServer.

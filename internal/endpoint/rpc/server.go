@@ -62,6 +62,7 @@ func NewServer(x *exchange.Exchange, login Login, admin *Admin) *grpc.Server {
 	pb.RegisterSealsServer(server, seals{})
 	if admin != nil {
 		pb.RegisterAdminServer(server, admin)
+		pb.RegisterAlertsServer(server, &alerts{manager: admin.Alerts})
 		registerUsers(server, admin.Users)
 		pb.RegisterLoadsServer(server, &loadsService{admin: admin})
 		pb.RegisterPublicationsServer(server, &publications{manager: admin.Publications})
