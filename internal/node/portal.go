@@ -11,7 +11,7 @@ import (
 
 // servePortal serves the pages for people at the root.
 func (n *Node) servePortal(routes *http.ServeMux, parts overview.Parts, reach func() client.Profile) {
-	server := &portal.Server{Parts: parts, Alerts: n.Alerts, Monitor: n.Monitor, Kept: parts.Archive, Links: n.Links, Recent: n.recent, Reach: reach, Log: n.log}
+	server := &portal.Server{Parts: parts, Alerts: n.Alerts, Kept: parts.Archive, Links: n.Links, Recent: n.recent, Reach: reach, Log: n.log}
 	if n.Member != nil {
 		server.Members, server.Switch = n.Member.forPortal, n.Member.switchFor
 	}
