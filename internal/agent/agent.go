@@ -87,6 +87,7 @@ func runAt(ctx context.Context, c *client.Client, o Options, d *desk) (Summary, 
 	if a.state, err = openState(o.State, o.Dir); err != nil {
 		return Summary{}, err
 	}
+	a.state.mirror = o.Mirror
 	err = a.run(ctx)
 	return a.summary, errors.Join(err, a.state.close())
 }

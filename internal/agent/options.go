@@ -52,6 +52,9 @@ type Options struct {
 	// Unlisted keeps it out of the node's list of agents, and so from being asked to resend.
 	Unlisted bool
 
+	// Mirror, if set, must store each set of changes to the state, all or none, before it counts.
+	Mirror func(changed Records) error
+
 	Log *slog.Logger
 
 	// root is a managed agent's, which it never leaves.

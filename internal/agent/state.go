@@ -56,6 +56,7 @@ type state struct {
 	changes map[table]map[string][]byte // a nil value deletes
 	size    int                         // of the changes
 	err     error
+	mirror  func(Records) error
 }
 
 func openState(dir, watched string) (*state, error) {
@@ -236,7 +237,9 @@ func (s *state) commit() error {
 	if s.err != nil || !s.dirty() {
 		return s.err
 	}
-	if err := guard(func() error { return s.db.Update(s.write) }); errors.Is(err, errPage) {
+	if err := s.reflect(); err != nil {
+		s.err = fmt.Errorf("cannot store the agent's state: %w", err)
+	} else if err := guard(func() error { return s.db.Update(s.write) }); errors.Is(err, errPage) {
 		s.err = s.damaged(err)
 	} else if err != nil {
 		s.err = fmt.Errorf("cannot write the agent's state in %q: %w; mend that and start it again, and it will go on where it stopped", s.dir, err)

@@ -57,7 +57,11 @@ func watchFolder(ctx context.Context, x *exchange.Exchange, name string, folder 
 		State: filepath.Join(stateDir, agent.StateName(folder.Path, folder.To)), Log: log, Unlisted: true,
 	}
 	for {
-		c, err := client.Dial(client.Profile{URLs: []string{"http://localhost"}}, dial)
+		var c *client.Client
+		err := adoptFolderState(x, &options)
+		if err == nil {
+			c, err = client.Dial(client.Profile{URLs: []string{"http://localhost"}}, dial)
+		}
 		if err == nil {
 			_, err = agent.Run(ctx, c, options)
 			_ = c.Close() // the agent has recorded what was unfinished

@@ -2,6 +2,7 @@ package node
 
 import (
 	"context"
+	"errors"
 	"log/slog"
 	"os"
 	"path/filepath"
@@ -54,7 +55,7 @@ func (w *watcher) pause(f func() error) error {
 
 // prepareForCluster readies a single node's journal to become a cluster's.
 func prepareForCluster(x *exchange.Exchange) error {
-	return filetree.PrepareForCluster(context.Background(), x)
+	return errors.Join(filetree.PrepareForCluster(context.Background(), x), shareFolderStates(x))
 }
 
 // seed gives the cluster what a single node has kept beside its journal.
