@@ -274,7 +274,7 @@ func (m *Member) watch(ctx context.Context, r *run) error {
 func (m *Member) leave(r *run) {
 	m.setTrouble("stopping")
 	m.observe(r)
-	if r.stores && m.StepDown() {
+	if r.stores && r.stepDown() {
 		time.Sleep(handOverPause)
 	}
 }
@@ -323,22 +323,4 @@ func (m *Member) Log() (log Log) {
 		}
 	}
 	return log
-}
-
-// StepDown passes on the leadership of the streams that this member leads, and reports whether there was any.
-func (m *Member) StepDown() (led bool) {
-	r := m.current()
-	for _, stream := range []string{jet.JournalStream, filesStream} {
-		if r != nil && r.JetStreamIsStreamLeader(account, stream) {
-			led = r.JetStreamStepdownStream(account, stream) == nil || led
-		}
-	}
-	return led
-}
-
-// ShouldStepDown reports whether the active member would do better to leave the leadership to
-// another: its own loss then needs no election.
-func (m *Member) ShouldStepDown() bool {
-	own, others := m.presence(), m.Others()
-	return own.Leads && !m.options.LeadWhileActive && len(others) == Size-1 && others[0].KeepsUp(own) && others[1].KeepsUp(own)
 }

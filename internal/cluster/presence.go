@@ -14,7 +14,6 @@ import (
 
 	"dxp/fault"
 	"dxp/internal/disk"
-	"dxp/internal/jet"
 )
 
 const (
@@ -105,7 +104,7 @@ func (m *Member) Own() Presence { return m.presence() }
 
 func (m *Member) observe(r *run) {
 	log := m.Log()
-	leads := r.stores && (r.JetStreamIsStreamLeader(account, jet.JournalStream) || r.JetStreamIsStreamLeader(account, filesStream))
+	leads := r.led() > 0
 	free, total, err := disk.Space(m.options.Dir)
 	m.mu.Lock()
 	m.own.ID = r.Node()

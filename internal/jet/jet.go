@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"log/slog"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/nats-io/nats-server/v2/server"
@@ -50,7 +51,7 @@ func Start(dir string, log *slog.Logger, adjust func(*server.Options)) (*Server,
 		return nil, err
 	}
 	s := &Server{Server: inner, Trouble: make(chan error, 1)}
-	inner.SetLogger(engineLog{log: log, trouble: s.Trouble, clustered: options.Cluster.Port != 0}, false, false)
+	inner.SetLogger(engineLog{log: log, trouble: s.Trouble, clustered: options.Cluster.Port != 0, stranger: &sync.Once{}}, false, false)
 	if options.DontListen {
 		inner.Start()
 	} else if inner.Start(); !inner.ReadyForConnections(readyTime) {
@@ -91,6 +92,7 @@ type engineLog struct {
 	log       *slog.Logger
 	trouble   chan<- error
 	clustered bool
+	stranger  *sync.Once
 }
 
 func (engineLog) Noticef(string, ...any) {}
@@ -103,6 +105,11 @@ func (l engineLog) Warnf(format string, args ...any) {
 
 func (l engineLog) Errorf(format string, args ...any) {
 	text := fmt.Sprintf(format, args...)
+	if l.clustered && strings.Contains(text, "handshake error") && strings.Contains(text, "certificate") {
+		l.stranger.Do(func() {
+			l.log.Warn("a connection between members is refused: all need the same --cluster-key", "says", text)
+		})
+	}
 	// It says so every second while a member is away, which the cluster reports once.
 	if l.clustered && (strings.Contains(text, "connect to route") || strings.Contains(text, " - rid:")) {
 		l.Warnf("%s", text)

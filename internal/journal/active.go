@@ -26,12 +26,15 @@ var (
 	errPaused = errors.New("the writer has paused")
 	// origin makes a number of a reading of the monotonic clock.
 	origin = time.Now()
+	// unfenced lets a member that is cut off go on. Only the linker can set it, for the test that
+	// shows that the judge of histories would notice.
+	unfenced string
 )
 
 // Leased reports whether no other writer can have taken over, so that this one may answer from its
 // memory. A standby waits longer than a lease after the last record, which was sent no later than that.
 func (j *Journal) Leased() bool {
-	return j.Member == nil || int64(time.Since(origin)) < j.lease.Load()
+	return j.Member == nil || int64(time.Since(origin)) < j.lease.Load() || unfenced != ""
 }
 
 func (j *Journal) extendLease(sent time.Time) { j.lease.Store(int64(sent.Sub(origin) + leaseTime)) }
@@ -51,7 +54,7 @@ func (j *Journal) writeAsMember() error {
 			return err
 		}
 		if j.writer.pausing = false; errors.Is(err, errPaused) {
-			j.Member.StepDown()
+			j.Member.MoveLead()
 		}
 		j.Log.Debug("the journal's writer starts a new epoch", "why", err)
 		if err := j.resume(); err != nil {
@@ -70,7 +73,7 @@ func (j *Journal) beat() error {
 	if len(w.inFlight) == 0 {
 		j.Append(nil, Now, func(ops []byte) []byte { return ops })
 	}
-	if time.Since(w.paused) > time.Second && j.Member.ShouldStepDown() {
+	if time.Since(w.paused) > time.Second && j.Member.ShouldMoveLead() {
 		w.pausing, w.paused = true, time.Now()
 	}
 	return nil
@@ -106,7 +109,7 @@ func (j *Journal) resume() error {
 		switch {
 		case found && active.Epoch > j.writer.epoch, fault.CodeOf(err) == fault.Damaged: // another has written, and purged
 			return errFenced
-		case e.conn.IsClosed() || time.Since(began) > patience:
+		case e.conn.IsClosed() || time.Since(began) > patience && unfenced == "":
 			return fault.New(fault.Unavailable, "this member cannot reach a majority of the cluster")
 		case err != nil:
 			time.Sleep(followPause)
