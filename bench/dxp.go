@@ -105,8 +105,10 @@ type sdkQueue struct {
 	sender, receiver *client.Client
 }
 
-func openSDK(r *round) (queue, error) {
-	h, err := r.startHub(queueConfig)
+func openSDK(r *round) (queue, error) { return openSDKWith(r) }
+
+func openSDKWith(r *round, flags ...string) (queue, error) {
+	h, err := r.startHub(queueConfig, flags...)
 	if err != nil {
 		return nil, err
 	}

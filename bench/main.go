@@ -67,6 +67,8 @@ func scenarios(s scale) []scenario {
 		idleScenario(s),
 		agentScenario(s),
 		backlogScenario(s),
+		traceCostScenario(s),
+		traceQueriesScenario(s),
 	}, transferScenarios(s)...)
 }
 
