@@ -69,7 +69,7 @@ func scenarios(s scale) []scenario {
 		backlogScenario(s),
 		traceCostScenario(s),
 		traceQueriesScenario(s),
-	}, transferScenarios(s)...)
+	}, slices.Concat(transferScenarios(s), siteScenarios(s))...)
 }
 
 type options struct {

@@ -25,9 +25,14 @@ func openRabbitMQ(r *round) (queue, error) {
 	if err != nil {
 		return nil, err
 	}
+	return connectRabbitMQ(r, server, server.address, server.address)
+}
+
+// connectRabbitMQ sends at one address and consumes at another, which may be the same.
+func connectRabbitMQ(r *round, server peer, sendAt, consumeAt string) (*rabbitQueue, error) {
 	q := &rabbitQueue{peer: server}
-	for _, channel := range []**amqp.Channel{&q.sender, &q.receiver} {
-		conn, err := amqp.Dial(server.address)
+	for channel, address := range map[**amqp.Channel]string{&q.sender: sendAt, &q.receiver: consumeAt} {
+		conn, err := amqp.Dial(address)
 		if err != nil {
 			return nil, err
 		}
@@ -35,9 +40,11 @@ func openRabbitMQ(r *round) (queue, error) {
 		if *channel, err = conn.Channel(); err != nil {
 			return nil, err
 		}
+		if _, err := (*channel).QueueDeclare(rabbitQueueName, true, false, false, false, amqp.Table{amqp.QueueTypeArg: amqp.QueueTypeQuorum}); err != nil {
+			return nil, err
+		}
 	}
-	_, err = q.sender.QueueDeclare(rabbitQueueName, true, false, false, false, amqp.Table{amqp.QueueTypeArg: amqp.QueueTypeQuorum})
-	return q, errors.Join(err, q.sender.Confirm(false), q.receiver.Qos(window, 0, false))
+	return q, errors.Join(q.sender.Confirm(false), q.receiver.Qos(window, 0, false))
 }
 
 func (q *rabbitQueue) servers() []int { return q.peer.pids }
