@@ -59,6 +59,9 @@ func (d *Document) formatBelow(name string, above []string) (convert.Format, err
 		return f, nil
 	}
 	base, err := d.formatBelow(f.Extends, append(above, name))
+	if err == nil && f.Unbinds(base) {
+		err = fmt.Errorf("a standard record document would escape the way %s is bound to its sender: set `sender` or `take: sender` on a field that is not hidden", quote(f.Extends))
+	}
 	return f.Extend(base), err
 }
 

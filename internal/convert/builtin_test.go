@@ -49,10 +49,11 @@ func TestBuiltInFormatsCompileAndCanBeLoaded(t *testing.T) {
 
 func TestBuiltInFormatsReadTheirWholeFamilies(t *testing.T) {
 	const (
-		buoy  = "{extends: ndbc, pick: [station, time, wind_direction, pressure, tide]}"
-		older = " MM DD hh WD WSPD GST WVHT DPD APD MWD BAR ATMP WTMP DEWP VIS\n"
-		rest  = " 12 01 03 999 06.2 99.0 04.10 99.00 09.00 999 9999.0 01.1 999.0 999.0 99.0\n"
-		plot  = "{extends: micaps-1, pick: [station, time, dew_point]}"
+		buoy   = "{extends: ndbc, pick: [station, time, wind_direction, pressure, tide]}"
+		older  = " MM DD hh WD WSPD GST WVHT DPD APD MWD BAR ATMP WTMP DEWP VIS\n"
+		rest   = " 12 01 03 999 06.2 99.0 04.10 99.00 09.00 999 9999.0 01.1 999.0 999.0 99.0\n"
+		values = "{extends: micaps-3, pick: [station, value]}"
+		plot   = "{extends: micaps-1, pick: [station, time, dew_point]}"
 	)
 	check(t, convert.Origin{Name: "41002h1976.txt"}, []example{
 		{"TOA5", "{extends: toa5, zone: +08:00}", toa5File, rows("North|2026-01-01T00:00:00Z|7|T|∅|∅|Deg C", "North|2026-01-01T00:00:00Z|7|Note|∅|ok|∅")},
@@ -71,6 +72,21 @@ func TestBuiltInFormatsReadTheirWholeFamilies(t *testing.T) {
 		{"DWD monthly", "{extends: dwd-cdc, fields: {MO_TT: {type: float}}}", "STATIONS_ID;MESS_DATUM_BEGINN;MESS_DATUM_ENDE;MO_TT\n44;20260101;20260131;1.5\n", rows("44|2026-01-01T00:00:00Z|1.5")},
 		{"MICAPS 1, wrapped and joined", plot, micaps1File + strings.Replace(micaps1File, "15 08", "15 11", 1), rows("50468|1999-06-15T00:00:00Z|25", "50468|1999-06-15T03:00:00Z|25")},
 		{"MICAPS 3 with contours", "extends: micaps-3", micaps3File, rows("1|2026-01-02T00:00:00Z|-2|116|39|0|5", "54511|2026-01-02T00:00:00Z|-2|116.4|39.9|31|∅")},
+		{"MICAPS 3, several on a line and wrapped", values, "diamond 3 t\n2026 1 2 8 0 0 0 0 0 1 4\nA 1 1 0 5  B 1 1 0 x  C 1 1 0 7\nD 1 1\n0 8\n",
+			rows("A|5", "C|7", "D|8", "! 3: value: ")},
+		{"MICAPS 3, joined with two values", values, "diamond 3 t\n2026 1 2 8 0 0 0 0 0 1 1\nA 1 1 0 5\ndiamond 3 t\n2026 1 2 9 0 0 0 0 0 2 2\nB 1 1 0 6 0 C 1 1 0 7 0\n",
+			rows("A|5", "B|6", "C|7")},
+		{"MICAPS 3 with a value too many", values, "diamond 3 t\n2026 1 2 8 0 0 0 0 0 1 2\nA 1 1 0 5 6\nB 1 1 0 7\n", rows("B|7", "! 3: does not make the 5")},
+		{"MICAPS 1, two on a line", plot, "diamond 1 t\n99 06 15 08 2\n" + strings.Repeat("7 ", 24) + strings.Repeat("8 ", 24) + "\n",
+			rows("7|1999-06-15T00:00:00Z|7", "8|1999-06-15T00:00:00Z|8")},
 		{"MICAPS of another kind", plot, micaps3File, rows("!! does not start as `preamble` says")},
 	})
+}
+
+func TestABuoyHasOneNameInAllItsFiles(t *testing.T) {
+	for name, want := range map[string]string{
+		"tplm2h2019.txt": "TPLM2|999", "TPLM2.txt": "TPLM2|999", "4609712026.txt": "46097|999", "46097_5day.txt": "46097|999", "download.txt": "!! does not match",
+	} {
+		check(t, convert.Origin{Name: name}, []example{{name, "{extends: ndbc, pick: [station, pressure]}", ndbcFile, rows(want)}})
+	}
 }

@@ -1,7 +1,6 @@
 package convert
 
 import (
-	"cmp"
 	"regexp"
 	"slices"
 	"strconv"
@@ -9,7 +8,6 @@ import (
 	"unicode/utf8"
 
 	"golang.org/x/text/encoding"
-	"golang.org/x/text/encoding/htmlindex"
 
 	"dxp/internal/convert/rows"
 	"dxp/internal/convert/unpack"
@@ -29,11 +27,10 @@ type Converter struct {
 	mapping
 	dialect
 	kind
-	typeName     string
-	encoding     encoding.Encoding
-	encodingName string
-	unpacking    unpack.Options
-	openRows     rows.Open // if another package finds the rows
+	typeName  string
+	encoding  encoding.Encoding // nil if the format declares none
+	unpacking unpack.Options
+	openRows  rows.Open // if another package finds the rows
 }
 
 // dialect is how a text file is laid out.
@@ -48,6 +45,7 @@ type dialect struct {
 	anyWidth   bool // the number of cells says nothing about a row
 	gathers    bool // a row may take several lines
 	widths     []int
+	widthGroup string // a group of the preamble, whose number is added to the one width
 
 	fixed                        fixedLayout
 	pattern                      rowPattern
@@ -112,18 +110,6 @@ func (c *Converter) compilePatterns(f Format) (err *SettingError) {
 	return nil
 }
 
-func (c *Converter) compileEncoding(f Format) *SettingError {
-	enc, err := htmlindex.Get(string(cmp.Or(f.Encoding, "utf-8")))
-	if err != nil || enc == encoding.Replacement {
-		return badSetting("encoding", "%q is not a supported WHATWG label such as utf-8, windows-1252, gb18030 or shift_jis", f.Encoding)
-	}
-	c.encoding = enc
-	if c.encodingName, _ = htmlindex.Name(enc); c.encodingName == "utf-8" {
-		c.encoding = encoding.Nop // every row is checked anyway, and a reject shows its true bytes
-	}
-	return nil
-}
-
 func (c *Converter) compileDialect(f Format) *SettingError {
 	c.skip, c.comment = f.Skip, []byte(f.Comment)
 	if f.Skip < 0 || f.Skip > maxPreambleLines {
@@ -139,12 +125,8 @@ func (c *Converter) compileDialect(f Format) *SettingError {
 		return badSetting("quote", `must be '"', "'" or none`)
 	}
 	c.anyWidth, c.gathers = c.shape > spaced || len(f.Cells) > 0, len(f.Cells) > 0 || c.begin != nil || c.end != nil
-	for _, text := range f.Cells {
-		n, err := strconv.Atoi(string(text))
-		if err != nil || n < 1 || n > maxColumns {
-			return badSetting("cells", "%q is not a number of cells from 1 to %d", text, maxColumns)
-		}
-		c.widths = append(c.widths, n)
+	if err := c.compileCells(f.Cells); err != nil {
+		return err
 	}
 	switch s := f.Separator; {
 	case c.shape == grid:
@@ -183,7 +165,7 @@ func (c *Converter) compileHeader(f Format) *SettingError {
 		if c.unpivotsOthers {
 			return badSetting("unpivot", `"*" takes the names of a header, and there is none`)
 		}
-		if len(c.widths) > 0 && slices.Max(c.widths) < c.minCells {
+		if len(c.widths) > 0 && c.widthGroup == "" && slices.Max(c.widths) < c.minCells {
 			return badSetting("cells", "is too few, for a field reads `column` %d", c.minCells)
 		}
 		if i := slices.IndexFunc(c.sources, source.named); i >= 0 {

@@ -233,7 +233,7 @@ func (r *Reader) parseText(f *rule, v *Value, cells *row, t *timing) (err error)
 	if err == nil && f.extract != nil && len(text) > 0 && !f.byText[string(text)].Null {
 		text, err = f.extract.part(text, &r.work)
 	}
-	if f.top != nil && misfit(text) {
+	if f.top != nil && r.misfit(text) {
 		return fmt.Errorf("%s: %w", f.Name, r.errEncoding())
 	}
 	parser := &f.field

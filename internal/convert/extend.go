@@ -43,31 +43,6 @@ func (f Format) Extend(base Format) Format {
 	return merged
 }
 
-// standardType is the type of the standard record document.
-const standardType = "records"
-
-// asStandard returns the format of the document that holds the records of f. Its values have been
-// converted, so only the checks are left of each field, and any binding to the sender.
-func (f Format) asStandard() Format {
-	c, err := Compile(f)
-	if err != nil {
-		return f
-	}
-	standard := Format{Type: standardType}
-	for _, i := range c.shown {
-		fd := &c.fields[i]
-		spec := f.Fields[slices.IndexFunc(f.Fields, func(spec Field) bool { return spec.Name == fd.Name })]
-		if !fd.bound {
-			spec = Field{Name: spec.Name, Type: spec.Type, Sender: spec.Sender, Required: spec.Required, Min: spec.Min, Max: spec.Max}
-		}
-		if spec.Hidden = false; fd.zone != nil && fd.Type == Time && spec.Min+spec.Max != "" {
-			spec.Zone = Scalar(fd.zone.String())
-		}
-		standard.Fields = append(standard.Fields, spec)
-	}
-	return standard
-}
-
 // dropForeignSettings clears what the type does not take, unless own sets it.
 func (f *Format) dropForeignSettings(own Format) {
 	for setting, value := range reflect.ValueOf(f).Elem().Fields() {

@@ -15,27 +15,25 @@ type fact struct {
 	value func(*Reader, *row) Value
 }
 
-const senderFact = "sender"
+const (
+	senderFact      = "sender"
+	notedSenderFact = "message.sender" // it may be missing
+)
 
 var facts = map[string]fact{
-	senderFact:       textFact(func(r *Reader) string { return r.origin.Sender }),
-	"message.sender": textFact(func(r *Reader) string { return r.origin.Sender }), // only noted, so it may be missing
-	"message.id":     textFact(func(r *Reader) string { return r.origin.MessageID }),
-	"file.name":      textFact(func(r *Reader) string { _, name := path.Split(r.file.Name); return name }),
-	"file.path":      textFact(func(r *Reader) string { return r.file.Name }),
-	"file.sent_as":   textFact(func(r *Reader) string { return r.origin.Name }),
-	"file.sha256":    textFact(func(r *Reader) string { return r.origin.SHA256 }),
-	"file.location":  textFact(func(r *Reader) string { return r.origin.Location }),
-	"file.size":      {Int, func(r *Reader, _ *row) Value { return Value{Int: r.origin.Size} }},
+	senderFact:      textFact(func(r *Reader) string { return r.origin.Sender }),
+	notedSenderFact: textFact(func(r *Reader) string { return r.origin.Sender }),
+	"message.id":    textFact(func(r *Reader) string { return r.origin.MessageID }),
+	"file.name":     textFact(func(r *Reader) string { _, name := path.Split(r.file.Name); return name }),
+	"file.path":     textFact(func(r *Reader) string { return r.file.Name }),
+	"file.sent_as":  textFact(func(r *Reader) string { return r.origin.Name }),
+	"file.sha256":   textFact(func(r *Reader) string { return r.origin.SHA256 }),
+	"file.location": textFact(func(r *Reader) string { return r.origin.Location }),
+	"file.size":     {Int, func(r *Reader, _ *row) Value { return Value{Int: r.origin.Size} }},
 
 	"message.accepted": timeFact(func(r *Reader) time.Time { return r.origin.Accepted }),
 	"file.modified":    timeFact(func(r *Reader) time.Time { return r.file.Modified }),
-	"file.time": timeFact(func(r *Reader) time.Time {
-		if r.file.Modified.IsZero() {
-			return r.origin.Accepted
-		}
-		return r.file.Modified
-	}),
+	"file.time":        timeFact(func(r *Reader) time.Time { return r.file.Time() }),
 }
 
 // factOwners are the words that the dotted names of facts start with.

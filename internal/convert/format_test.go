@@ -131,3 +131,13 @@ func TestTheManualsFormatsCompile(t *testing.T) {
 		t.Error("the manual shows no format")
 	}
 }
+
+func TestAFormatOfDocumentsCannotDropTheSender(t *testing.T) {
+	const base = "formats:\n  own: {fields: {id: {sender: true, hidden: true}, station: {take: id}}}\n"
+	if _, err := parseFormats(base + "  doc: {extends: own, type: records}"); err == nil || !strings.Contains(err.Error(), "bound to its sender") {
+		t.Errorf("got %v", err)
+	}
+	if _, err := parseFormats(base + "  doc: {extends: own, type: records, fields: {station: {sender: true}}}"); err != nil {
+		t.Error(err)
+	}
+}

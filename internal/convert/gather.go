@@ -3,8 +3,6 @@ package convert
 import (
 	"errors"
 	"fmt"
-	"slices"
-	"strings"
 )
 
 var (
@@ -22,7 +20,7 @@ func (r *Reader) gather(first line) (line, error) {
 	}
 	count := r.countBetweenMarks
 	if r.c.shape == spaced {
-		count = r.countWrapped
+		first, count = r.firstOfSeveral(first), r.countWrapped
 	}
 	n, err := count(first)
 	if n > 0 {
@@ -59,35 +57,6 @@ func (r *Reader) countBetweenMarks(first line) (int, error) {
 		}
 		last = next
 	}
-}
-
-// countWrapped returns how many more lines it takes to reach one of the numbers in `cells`.
-func (r *Reader) countWrapped(first line) (int, error) {
-	most, total, own := slices.Max(r.c.widths), 0, 0
-	for n, ln := 0, first; total < most && ln.Number-first.Number < maxRowLines; n++ {
-		var err error
-		if r.spare, err = r.split(r.spare, ln.Text); err != nil && n == 0 {
-			return 0, err
-		} else if err != nil || n > 0 && slices.Contains(r.c.widths, len(r.spare)) {
-			break // that line is no part of this row
-		}
-		if total += len(r.spare); slices.Contains(r.c.widths, total) {
-			return n, nil
-		}
-		if n == 0 {
-			if own = total; r.startsTop(first) {
-				break
-			}
-		}
-		var ok bool
-		if ln, ok = r.lines.peek(n); !ok && total < most && r.mayGoOn() {
-			return 0, errUnfinished
-		} else if !ok {
-			break
-		}
-	}
-	widths := strings.ReplaceAll(strings.Trim(fmt.Sprint(r.c.widths), "[]"), " ", " or ")
-	return 0, fmt.Errorf("the line has %d cells, and does not make the %s of `cells` with those below it", own, widths)
 }
 
 // mayGoOn reports whether the input has ended only for now.

@@ -123,7 +123,7 @@ func (r *Reader) pastHeader(nearest header) bool {
 func (r *Reader) noHeader(nearest header, ln line, pastLimit bool) error {
 	for _, seen := range r.lines.ahead {
 		// Beside a row that is plainly the header, odd bytes in a title explain nothing.
-		if (nearest.found == 0 || seen.Number == ln.Number) && (misfit(seen.Text) || bytes.IndexByte(seen.Text, 0) >= 0) {
+		if (nearest.found == 0 || seen.Number == ln.Number) && (r.misfit(seen.Text) || bytes.IndexByte(seen.Text, 0) >= 0) {
 			return badFile(seen.Number, "no header was found, and %v", r.errEncoding())
 		}
 	}
@@ -143,7 +143,7 @@ func (r *Reader) noHeader(nearest header, ln line, pastLimit bool) error {
 
 // firstHeader takes the header that follows some peeked lines and runs over more further ones.
 func (r *Reader) firstHeader(ln line, h header, preamble, more int) (err error) {
-	if misfit(ln.Text) {
+	if r.misfit(ln.Text) {
 		return badFile(ln.Number, "%v", r.errEncoding())
 	}
 	if r.c.names == 0 {

@@ -2,11 +2,8 @@ package convert
 
 import (
 	"bytes"
-	"encoding/binary"
-	"fmt"
 	"io"
 	"slices"
-	"strings"
 	"unicode/utf8"
 
 	"golang.org/x/text/encoding"
@@ -222,38 +219,4 @@ func lineEnd(b []byte) int {
 		return cr
 	}
 	return lf
-}
-
-func isASCII(text []byte) bool {
-	var all uint64
-	for ; len(text) >= 8; text = text[8:] {
-		all |= binary.LittleEndian.Uint64(text)
-	}
-	for _, c := range text {
-		all |= uint64(c)
-	}
-	return all&0x8080808080808080 == 0
-}
-
-// misfit reports whether decoded text holds bytes that did not fit the encoding.
-func misfit(text []byte) bool {
-	return !utf8.Valid(text) || bytes.Contains(text, []byte("\ufffd"))
-}
-
-// Storable returns text that any database takes: NUL, and each byte that is not UTF-8, becomes \xNN.
-func Storable(text string) string {
-	if utf8.ValidString(text) && !strings.Contains(text, "\x00") {
-		return text
-	}
-	out := make([]byte, 0, len(text))
-	for text != "" {
-		r, size := utf8.DecodeRuneInString(text)
-		if r == 0 || r == utf8.RuneError && size == 1 {
-			out = fmt.Appendf(out, `\x%02x`, text[0])
-		} else {
-			out = append(out, text[:size]...)
-		}
-		text = text[size:]
-	}
-	return string(out)
 }

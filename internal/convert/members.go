@@ -1,15 +1,19 @@
 package convert
 
 import (
+	"cmp"
 	"errors"
 	"strings"
+
+	"golang.org/x/text/encoding"
 
 	"dxp/internal/convert/rows"
 )
 
 // enter starts on a file, a piece or a member.
 func (r *Reader) enter(file *rows.File, s state) {
-	r.lines.open(file.Reader, r.c.encoding, s.At)
+	file.Accepted = r.origin.Accepted
+	r.lines.open(file.Reader, cmp.Or(r.c.encoding, encoding.Nop), s.At)
 	r.lines.ahead, s.Preamble = s.Preamble, nil
 	r.reading = reading{state: s, file: file}
 }

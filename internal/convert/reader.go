@@ -1,7 +1,6 @@
 package convert
 
 import (
-	"cmp"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -50,6 +49,7 @@ type buffers struct {
 	batch               Batch
 	values              []Value
 	cells, spare, parts [][]byte
+	stored              []byte
 	all                 []Value // of every field, hidden ones too, unless the mapping is plain
 	failed              []bool  // which of those could not be read
 }
@@ -86,14 +86,17 @@ type reading struct {
 	started    bool
 	header     header
 	widthKnown bool
-	foreign    error // why rows are refused since state.Foreign
+	stated     [1]int // the width that the preamble gives
+	foreign    error  // why rows are refused since state.Foreign
 
 	current  bool  // the fields that are the same for every row have been worked out
 	fileErr  error // and this was wrong with one
 	topCells map[*place][][]byte
 
-	fitting, misfits int   // rows beyond ASCII that did and did not fit the encoding
-	zoneless         error // about the first time that had no zone
+	encoder          *encoding.Encoder // back to the bytes as stored
+	sawUTF8          bool              // where another encoding is declared
+	fitting, misfits int               // rows beyond ASCII that did and did not fit the encoding
+	zoneless         error             // about the first time that had no zone
 }
 
 // Open returns a reader of a whole file, or of the files that are packed in it. It is cheap, and
@@ -127,10 +130,7 @@ func (c *Converter) open(src io.Reader, from Origin, s state, piece bool) *Reade
 	b.work.timings = resized(b.work.timings, len(c.fields))
 	b.all, b.failed = resized(b.all, len(c.fields)), resized(b.failed, len(c.fields))
 	r := &Reader{buffers: b, c: c, origin: from, piece: piece}
-	file := &rows.File{Reader: src, Name: from.Name, Modified: cmp.Or(from.Modified, from.Accepted), Commands: from.Commands, Context: from.Context}
-	if c.encoding != encoding.Nop {
-		file.Encoding = c.encoding
-	}
+	file := &rows.File{Reader: src, Name: from.Name, Modified: from.Modified, Encoding: c.encoding, Commands: from.Commands, Context: from.Context}
 	r.enter(file, s)
 	return r
 }

@@ -58,7 +58,7 @@ func (r *Reader) fillAddressed() error {
 		switch {
 		case ascii:
 			err = r.emit(ln, cells, values, err)
-		case misfit(ln.Text) || slices.ContainsFunc(r.cells, misfit):
+		case r.misfit(ln.Text) || slices.ContainsFunc(r.cells, undecoded):
 			err = r.rejectMisfit(ln, err == nil)
 		default:
 			r.fitting++

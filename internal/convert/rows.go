@@ -61,7 +61,7 @@ func (r *Reader) readRow(ln line) error {
 		}
 	}
 	if !isASCII(ln.Text) {
-		if misfit(ln.Text) {
+		if r.misfit(ln.Text) {
 			return r.rejectMisfit(ln, err == nil)
 		}
 		r.fitting++
@@ -287,21 +287,4 @@ func (r *Reader) reject(ln line, reason error) {
 		why = r.member + ": " + why
 	}
 	r.batch.Rejects = append(r.batch.Rejects, Reject{ln.Number, ln.Offset, Storable(string(ln.Text)), Storable(why)})
-}
-
-// rejectMisfit sets aside a row whose bytes do not fit the encoding. If such rows are otherwise
-// sound, and commoner than those that fit, the encoding is wrong: then those fit only by chance
-// and are garbled, so the file is refused.
-func (r *Reader) rejectMisfit(ln line, sound bool) error {
-	if sound {
-		if r.misfits++; r.misfits > max(r.fitting, 1) {
-			return badFile(ln.Number, "%v", r.errEncoding())
-		}
-	}
-	r.reject(ln, r.errEncoding())
-	return nil
-}
-
-func (r *Reader) errEncoding() error {
-	return fmt.Errorf("the bytes are not %s text; set `encoding` to the one that the file was written in", r.c.encodingName)
 }

@@ -7,7 +7,6 @@ import (
 	"io"
 	"maps"
 	"slices"
-	"strings"
 
 	"dxp/internal/convert"
 )
@@ -29,38 +28,15 @@ func documentsFor(p plan) *documents {
 	if p.format.Type == "records" || p.format.Type == "catalogue" || slices.Contains(slices.Collect(maps.Values(p.format.Namespaces)), documentNamespace) {
 		return nil
 	}
-	standard := convert.Format{Type: "records"}.Extend(p.format)
-	if !staysBound(p.format, standard, p.Key) {
+	if !p.format.StaysBound(p.Key) {
 		return &documents{refusal: unreadable("this is a standard record document, and the load could not hold it to its sender: " +
 			"set `sender` or `take: sender` on a field that is stored and, if there is a key, part of it")}
 	}
-	converter, err := convert.Compile(standard)
+	converter, err := convert.Compile(convert.Format{Type: "records"}.Extend(p.format))
 	if err != nil {
 		return &documents{refusal: unreadable("this is a standard record document, which the load's format cannot check: " + err.Error())}
 	}
 	return &documents{converter: converter}
-}
-
-// staysBound reports whether a document is held to its sender as a file is. A document brings its
-// values ready made, so a binding that reaches them only through some other field would be lost.
-func staysBound(format, standard convert.Format, key []string) bool {
-	own, kept := boundFields(format), boundFields(standard)
-	keyIsBound := len(key) == 0 || slices.ContainsFunc(key, func(name string) bool { return slices.Contains(kept, name) })
-	keyWasBound := slices.ContainsFunc(format.Fields, func(f convert.Field) bool { // perhaps, by way of another field
-		return slices.Contains(key, f.Name) && (len(f.Take) > 0 || f.Expr != "")
-	})
-	filtered := strings.Contains(string(format.Where), "sender")
-	return !filtered && slices.Equal(own, kept) && (len(own) == 0 || keyIsBound || !keyWasBound)
-}
-
-func boundFields(format convert.Format) (names []string) {
-	for _, f := range format.Fields {
-		if f.Sender != "" || slices.Contains(f.Take, "sender") || strings.Contains(string(f.Expr), "sender") {
-			names = append(names, f.Name)
-		}
-	}
-	slices.Sort(names)
-	return names
 }
 
 // converterFor looks at the start of a file, and leaves body at its start.

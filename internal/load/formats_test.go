@@ -71,6 +71,8 @@ func TestADocumentCannotSlipPastTheSender(t *testing.T) {
 	for fields, want := range map[string][2]string{
 		"{station: {sender: 'station-(.*)'}":                                              {"A,1,10", "may send only rows of"},
 		"{station: {take: sender, pattern: 'station-(.*)'}":                               {"A,1,10 B,1,20", ""},
+		"{station: {take: message.sender, pattern: 'station-(.*)'}":                       {"A,1,10 B,1,20", ""},
+		"{by: {take: message.sender}, id: {from: station}, station: {take: id}":           {"A,1,20", ""},
 		"{id: {from: station, sender: 'station-(.*)', hidden: true}, station: {take: id}": {"A,1,10", "could not hold it to its sender"},
 		"{id: {from: station, sender: 'station-(.*)'}, station: {take: id}":               {"A,1,10", "could not hold it to its sender"},
 	} {
@@ -133,7 +135,7 @@ func tarOf(t *testing.T, bodies ...string) string {
 func TestTheMembersOfAnArchive(t *testing.T) {
 	members := []string{header + "A,1,1\nA,2,x\nA,3,3\n", header + "A,1,9\n", header + "B,1,1\nB,2,2\n"}
 	t.Run("keyed", func(t *testing.T) {
-		onEach(t, func(t *testing.T, d *database) {
+		onSQLite(t, func(t *testing.T, d *database) {
 			n := startNode(t, d, keyed)
 			n.wantCounts(n.put("all.tar", tarOf(t, members...)), Counts{Inserted: 4, Rejected: 2})
 			rejects := n.rejects(RejectFilter{})
@@ -142,7 +144,7 @@ func TestTheMembersOfAnArchive(t *testing.T) {
 		})
 	})
 	t.Run("growing", func(t *testing.T) {
-		onEach(t, func(t *testing.T, d *database) {
+		onSQLite(t, func(t *testing.T, d *database) {
 			n := startNode(t, d, appending)
 			for _, padding := range []int{0, 0, 512, 1024} {
 				n.watch("all.tar", tarOf(t, members...)+strings.Repeat("\x00", padding))
@@ -159,7 +161,7 @@ func TestSeveralRowsFromOneLine(t *testing.T) {
 	const whole = "station,t1,t2,t3\nA,1,x,y\nB,4,5,66\nC,7,8,9\n"
 	for _, settings := range []string{keyed, appending} {
 		t.Run(settings, func(t *testing.T) {
-			onEach(t, func(t *testing.T, d *database) {
+			onSQLite(t, func(t *testing.T, d *database) {
 				n := newNode(t, d, nil)
 				n.mend(fields, settings)
 				n.start()

@@ -13,8 +13,8 @@ formats:
     fields:
       station: {column: 1}
       time: {take: preamble.time, type: time, layout: ["%Y %m %d %H", "%y %m %d %H"]}
-      longitude: {column: 2, type: float}
-      latitude: {column: 3, type: float}
+      longitude: {column: 2, type: float, min: -180, max: 360}
+      latitude: {column: 3, type: float, min: -90, max: 90}
       elevation: {column: 4, type: float}
       level: {column: 5, type: int}
       total_cloud: {column: 6, type: float}

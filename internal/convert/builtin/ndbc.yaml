@@ -9,7 +9,7 @@ formats:
     zone: UTC
     aliases: {YYYY: YY, WD: WDIR, BAR: PRES}
     fields:
-      station: {take: file.name, pattern: '^[0-9A-Za-z]{5}'}
+      station: {expr: upper(file.name), pattern: '^([0-9A-Z]{5})(?:[0-9A-Z]\d{4}[0-9A-Z]*)?(?:[^0-9A-Z]|$)'}
       hour: {from: [YY, MM, DD, hh], hidden: true}
       minute: {from: mm, optional: true, default: "00", hidden: true}
       time: {take: [hour, minute], type: time, layout: ["%Y %m %d %H %M", "%y %m %d %H %M"], required: true}

@@ -28,8 +28,8 @@ func near(t time.Time) reference { return reference{t.UTC().Add(day), 2} }
 
 // referenceOf takes the last date in a file's name, or else a month in it, or else the file's time.
 func referenceOf(f *rows.File) (ref reference) {
-	if !f.Modified.IsZero() {
-		ref = reference{near(f.Modified).latest, 3}
+	if at := f.Time(); !at.IsZero() {
+		ref = reference{near(at).latest, 3}
 	}
 	dated := false
 	for name := path.Base(f.Name); ; {

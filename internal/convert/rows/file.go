@@ -18,11 +18,20 @@ type File struct {
 	io.Reader                   // the bytes as stored
 	Name      string            // a member's path in its container, or the file's name; may be empty
 	Modified  time.Time         // zero if it is not known
-	Encoding  encoding.Encoding // what the format declares; nil if it declares none, or UTF-8
+	Accepted  time.Time         // when a node took it, or zero
+	Encoding  encoding.Encoding // what the format declares; nil if it declares none; Nop for UTF-8
 	Commands  string            // the folder of the programs that may be run; empty if none may
 	Context   context.Context   // ends when the work is no longer wanted; nil for never
 
 	copied *os.File
+}
+
+// Time returns when the file was last changed, or else accepted. It is zero if neither is known.
+func (f *File) Time() time.Time {
+	if f.Modified.IsZero() {
+		return f.Accepted
+	}
+	return f.Modified
 }
 
 // Text returns the content in UTF-8, without a byte order mark, which overrules Encoding. Bytes

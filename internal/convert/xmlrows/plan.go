@@ -40,6 +40,9 @@ func compile(spec rows.Spec) (*plan, error) {
 		if _, err := xpath.CompileWithNS(text, p.namespaces); err != nil {
 			return nil, rows.BadWanted(text, "%q is not an XPath (%v); a prefix must be in `namespaces`, or be left out", text, err)
 		}
+		if looksAhead().MatchString(text) {
+			return nil, rows.BadWanted(text, "%q looks past the end of the record; %s", text, onlyBefore)
+		}
 		p.looksOut = p.looksOut || mayLeave(text)
 	}
 	return p, nil

@@ -42,6 +42,7 @@ type reader struct {
 	current     int32  // the innermost open element
 	holding     int    // how many of the open elements hold a record
 	recordDepth int    // of the last record, or 0 before the first
+	early       int32  // the nodes below this came before it
 	missed      []bool // which paths found nothing for it
 	stray       string // an element below the root, for the error if there is no record
 }
@@ -123,24 +124,8 @@ func (r *reader) leave() error {
 	if r.current, r.nodes[id].open = r.nodes[id].parent, false; held || !r.looksOut || r.current == 0 {
 		r.drop(id)
 	}
-	return nil
-}
-
-// checkNothingCameLate asks again what the last record missed, from a stand-in at the end of the current element.
-func (r *reader) checkNothingCameLate() error {
-	if !r.looksOut {
-		return nil
-	}
-	first := r.addElement(r.current, nil, nil)
-	defer r.drop(first)
-	standIn := first
-	for range r.recordDepth - r.in.Depth() - 2 {
-		standIn = r.addElement(standIn, nil, nil)
-	}
-	for i, p := range r.paths {
-		if p != nil && r.missed[i] && p.leaves() && r.answer(p, standIn).found {
-			return rows.BadFile(r.in.Line(), "%s comes after the records that read it; a field can read only its record and what comes before", r.wanted[i])
-		}
+	if held {
+		r.early = int32(len(r.nodes))
 	}
 	return nil
 }
@@ -179,6 +164,7 @@ func (r *reader) readRecord() (*rows.Row, error) {
 	}
 	r.current, r.holding = r.nodes[record].parent, in.Depth()
 	r.drop(record) // its text stays in place until the next is added
+	r.early = int32(len(r.nodes))
 	return &r.row, nil
 }
 

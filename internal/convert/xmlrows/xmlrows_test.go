@@ -28,35 +28,42 @@ func TestXML(t *testing.T) {
 		text string
 		want []string
 	}{
-		"root":     {spec("", "a", "b/@c", "d"), "<?xml-stylesheet x?>\n<r><a>1&lt;<![CDATA[&]]><i>2</i></a><b c='3'/></r>", []string{"2: 1<&2|3|"}},
-		"plain":    {spec("obs", "@h", "e[@n='t']/@v", "e[2]/@v", "q", "m:q"), stations, []string{"4: 1|5|9|good|good", "5: 2|6||other|", "6: 3||||"}},
-		"outside":  {spec("/data//obs", "../@id", "../name", "/data/issued", "/data/station/@id"), stations, []string{"4: A|Alpha|now|A", "5: A|Alpha|now|A", "6: B||now|B"}},
-		"chosen":   {spec("station[@id='B']/*", ".//e/@v"), stations, []string{"6: 8"}},
-		"XPath":    {spec("obs", "ancestor::data/@unit", "count(e) * 0.1", "concat(@h, m:q)", "e[@v>8]/@n"), stations, []string{"4: K|0.2|1good|p", "5: K|0.1|2|", "6: K|0.1|3|"}},
-		"siblings": {spec("v", "preceding-sibling::t[1]", "."), "<r><t>a</t><v>1</v><t>b</t><v>2</v></r>", []string{"1: a|1", "1: b|2"}},
-		"several":  {spec("", "a"), "<r><a>1</a><a>2</a></r>", []string{"1! a finds several values…"}},
-		"unwanted": {spec("", "a"), "<r><b/></r>", []string{"1! the record has none…"}},
-		"late":     {spec("v", ".", "../../id"), "<r><s><v>1</v></s><id>A</id></r>", []string{"1: 1|", "error: line 1: ../../id comes after…"}},
-		"Latin-1":  {spec("", "."), "<?xml version='1.0' encoding='ISO-8859-1'?><r>\xb0C</r>", []string{"1: °C"}},
-		"GBK":      {spec("", "."), "<?xml version='1.0' encoding='GB2312'?><r>\xb1\xb1</r>", []string{"1: 北"}},
-		"UTF-16":   {spec("", "."), "\xff\xfe<\x00r\x00>\x001\x00<\x00/\x00r\x00>\x00", []string{"1: 1"}},
-		"unknown":  {spec("", "."), "<?xml version='1.0' encoding='x'?><r/>", []string{"error: line 1: the XML declares…"}},
-		"entity":   {spec("v", "."), "<!DOCTYPE r [<!ENTITY e SYSTEM 'other.xml'>]><r><v>&e;</v><v>2</v></r>", []string{`1! "&e;" is not…`, "1: 2"}},
-		"empty":    {spec("v", "."), "\n", nil},
-		"no rows":  {spec("/r/s/v", "."), "<r><s/></r>", nil},
-		"no fit":   {spec("v", "."), "<html><body/></html>", []string{"error: no element fits the path in `records`; the document has /html/body"}},
-		"cut":      {spec("v", "."), "<r><v>1</v>\n<v>2", []string{"1: 1", "error: line 2: the XML breaks off…"}},
-		"crossed":  {spec("v", "."), "<r>\n<v></r>", []string{"error: line 2: this is not valid XML: <v> is closed by </r>"}},
-		"not XML":  {spec("v", "."), "a,b", []string{"error: line 1: this is not XML…"}},
-		"deep":     {spec("v", "."), strings.Repeat("<a>", 101), []string{"error: line 1: elements are nested deeper…"}},
-		"large":    {spec("v", "."), "<r><v>" + strings.Repeat("<a>0123456789</a>", 150_000) + "</v>\n<v>1</v></r>", []string{"1! the record is longer…", "2: 1"}},
-		"endless":  {spec("v", "."), "<r>" + strings.Repeat("x", 3<<20), []string{"error: line 1: a tag, text or comment is longer…"}},
-		"crowded":  {spec("v", "../a"), "<r>" + strings.Repeat("<a/>", 60_000), []string{"error: line 1: what precedes a record…"}},
+		"root":               {spec("", "a", "b/@c", "d"), "<?xml-stylesheet x?>\n<r><a>1&lt;<![CDATA[&]]><i>2</i></a><b c='3'/></r>", []string{"2: 1<&2|3|"}},
+		"plain":              {spec("obs", "@h", "e[@n='t']/@v", "e[2]/@v", "q", "m:q"), stations, []string{"4: 1|5|9|good|good", "5: 2|6||other|", "6: 3||||"}},
+		"outside":            {spec("/data//obs", "../@id", "../name", "/data/issued", "/data/station/@id"), stations, []string{"4: A|Alpha|now|A", "5: A|Alpha|now|A", "6: B||now|B"}},
+		"chosen":             {spec("station[@id='B']/*", ".//e/@v"), stations, []string{"6: 8"}},
+		"XPath":              {spec("obs", "ancestor::data/@unit", "count(e) * 0.1", "concat(@h, m:q)", "e[@v>8]/@n"), stations, []string{"4: K|0.2|1good|p", "5: K|0.1|2|", "6: K|0.1|3|"}},
+		"siblings":           {spec("v", "preceding-sibling::t[1]", "."), "<r><t>a</t><v>1</v><t>b</t><v>2</v></r>", []string{"1: a|1", "1: b|2"}},
+		"several":            {spec("", "a"), "<r><a>1</a><a>2</a></r>", []string{"1! a finds several values…"}},
+		"unwanted":           {spec("", "a"), "<r><b/></r>", []string{"1! the record has none…"}},
+		"late":               {spec("v", ".", "../../id"), "<r><s><v>1</v></s><id>A</id></r>", []string{"1: 1|", "error: line 1: ../../id comes after…"}},
+		"late in a function": {spec("v", "concat(., ../id)"), "<r><v>1</v><id>A</id></r>", []string{"1: 1", "error: line 1: concat(., ../id) comes after…"}},
+		"late on an axis":    {spec("v", ".", "ancestor::r/id"), "<r><a/><s><v>1</v></s><id>A</id></r>", []string{"1: 1|", "error: line 1: ancestor::r/id comes after…"}},
+		"late but unread":    {spec("v", "string(../id)", "preceding-sibling::t[1]"), "<r><s><id>A</id><t>a</t><v/><t>b</t></s><s><id>B</id></s></r>", []string{"1: A|a"}},
+		"next within":        {spec("", "k[.='t']/following-sibling::v[1]"), "<r><k>t</k><v>1</v></r>", []string{"1: 1"}},
+		"Latin-1":            {spec("", "."), "<?xml version='1.0' encoding='ISO-8859-1'?><r>\xb0C</r>", []string{"1: °C"}},
+		"GBK":                {spec("", "."), "<?xml version='1.0' encoding='GB2312'?><r>\xb1\xb1</r>", []string{"1: 北"}},
+		"UTF-16":             {spec("", "."), "\xff\xfe<\x00r\x00>\x001\x00<\x00/\x00r\x00>\x00", []string{"1: 1"}},
+		"unknown":            {spec("", "."), "<?xml version='1.0' encoding='x'?><r/>", []string{"error: line 1: the XML declares…"}},
+		"entity":             {spec("v", "."), "<!DOCTYPE r [<!ENTITY e SYSTEM 'other.xml'>]><r><v>&e;</v><v>2</v></r>", []string{`1! "&e;" is not…`, "1: 2"}},
+		"empty":              {spec("v", "."), "\n", nil},
+		"no rows":            {spec("/r/s/v", "."), "<r><s/></r>", nil},
+		"no fit":             {spec("v", "."), "<html><body/></html>", []string{"error: no element fits the path in `records`; the document has /html/body"}},
+		"cut":                {spec("v", "."), "<r><v>1</v>\n<v>2", []string{"1: 1", "error: line 2: the XML breaks off…"}},
+		"crossed":            {spec("v", "."), "<r>\n<v></r>", []string{"error: line 2: this is not valid XML: <v> is closed by </r>"}},
+		"not XML":            {spec("v", "."), "a,b", []string{"error: line 1: this is not XML…"}},
+		"deep":               {spec("v", "."), strings.Repeat("<a>", 101), []string{"error: line 1: elements are nested deeper…"}},
+		"large":              {spec("v", "."), "<r><v>" + strings.Repeat("<a>0123456789</a>", 150_000) + "</v>\n<v>1</v></r>", []string{"1! the record is longer…", "2: 1"}},
+		"endless":            {spec("v", "."), "<r>" + strings.Repeat("x", 3<<20), []string{"error: line 1: a tag, text or comment is longer…"}},
+		"crowded":            {spec("v", "../a"), "<r>" + strings.Repeat("<a/>", 60_000), []string{"error: line 1: what precedes a record…"}},
 	} {
 		t.Run(name, func(t *testing.T) { rowstest.Expect(t, xmlrows.XML, c.spec, c.text, c.want...) })
 	}
 	rowstest.Refused(t, xmlrows.XML, spec("a/@b"), "not a path of elements")
 	rowstest.Refused(t, xmlrows.XML, spec("", "x:a"), "`namespaces`")
+	for _, path := range []string{"following-sibling::a", "string(../following::a)", "ancestor::s[1]/following-sibling::a"} {
+		rowstest.Refused(t, xmlrows.XML, spec("v", path), "looks past the end of the record")
+	}
 	rowstest.Refused(t, xmlrows.XML, spec("", "a["), "not an XPath")
 }
 
