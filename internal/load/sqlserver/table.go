@@ -97,6 +97,9 @@ func (c *conn) Describe(ctx context.Context, table string) (*db.Table, error) {
 		name, []any{&column.Name, &kind, &size, &precision, &scale, &column.Collation, &nullable, &generated}, func() {
 			column.Stored, column.Rounds = declaration(kind, size, precision, scale)
 			column.Scale, column.Required, column.Generated = int(scale), nullable == 0, generated == 1
+			if kind == "datetime" { // it counts in 300ths of a second, so only hundredths are exact
+				column.Scale = 2
+			}
 			t.Columns = append(t.Columns, column)
 		})
 	if err != nil || t.Columns == nil {
