@@ -66,11 +66,11 @@ func showMessage(v *visit) error {
 		return err
 	}
 	if !v.May(readBodies) {
-		return v.show("message", page)
+		return v.show("message", &page)
 	}
 	body, err := v.openBody(page)
 	if err != nil {
-		return v.again(err, func(v *visit) error { return v.show("message", page) })
+		return v.again(err, func(v *visit) error { return v.show("message", &page) })
 	}
 	defer func() { _ = body.Close() }()
 	start, err := io.ReadAll(io.LimitReader(body, previewText))
@@ -78,7 +78,7 @@ func showMessage(v *visit) error {
 		return err
 	}
 	page.Preview, page.Shown = preview(start)
-	return v.show("message", page)
+	return v.show("message", &page)
 }
 
 func preview(start []byte) (text string, shown int64) {

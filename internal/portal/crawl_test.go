@@ -1,0 +1,99 @@
+package portal_test
+
+import (
+	"maps"
+	"net/http"
+	"net/url"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+
+	"dxp/internal/config"
+	"dxp/internal/exchange"
+	"dxp/internal/node"
+	"dxp/internal/nodetest"
+	"dxp/internal/portal"
+	"dxp/internal/portal/portaltest"
+)
+
+// crawl follows links from the overview, and visits one page of each shape, by its address.
+func crawl(t *testing.T, b *portaltest.Browser) map[string]*portaltest.Page {
+	pages, seen := map[string]*portaltest.Page{}, map[string]bool{"/": true}
+	for next := []string{"/"}; len(next) > 0; next = next[1:] {
+		page := b.Get(next[0])
+		if page.StatusCode != http.StatusOK {
+			t.Errorf("%s has answered %s: %s", next[0], page.Status, page.Text())
+			continue
+		} else if !strings.HasPrefix(page.Header.Get("Content-Type"), "text/html") {
+			continue
+		}
+		pages[next[0]] = page
+		for _, link := range page.Links() {
+			if shape := shapeOf(link); !seen[shape] {
+				seen[shape], next = true, append(next, link)
+			}
+		}
+	}
+	return pages
+}
+
+// shapeOf is a path with the names in its query.
+func shapeOf(link string) string {
+	u, _ := url.Parse(link)
+	return strings.Join(append([]string{u.Path}, slices.Sorted(maps.Keys(u.Query()))...), " ")
+}
+
+var (
+	inline     = regexp.MustCompile(`<style|<script>|<[^>]* (style|on[a-z]+)="|(src|href)="(https?:)?//`)
+	slip       = regexp.MustCompile(`%!|ZgotmplZ|&lt;nil&gt;|no value|\w\[s\]`)
+	postedForm = regexp.MustCompile(`(?s)<form[^>]*method="post"[^>]*action="([^"]*)".*?</form>`)
+)
+
+func checkPages(t *testing.T, pages map[string]*portaltest.Page) {
+	t.Helper()
+	for address, page := range pages {
+		if found := inline.FindString(page.HTML) + slip.FindString(page.HTML); found != "" {
+			t.Errorf("%s holds %q", address, found)
+		}
+		if policy := page.Header.Get("Content-Security-Policy"); !strings.HasPrefix(policy, "default-src 'none'") || strings.Contains(policy, "unsafe") {
+			t.Errorf("%s has the policy %q", address, policy)
+		}
+	}
+}
+
+func TestEveryLinkLeadsToAPageThatTheRoleMayOpen(t *testing.T) {
+	d := startDemo(t, 12, 2)
+	admin := portaltest.Admin(t, d.Node.Node)
+	checkPages(t, crawl(t, admin))
+
+	operator := portaltest.SignIn(t, d.Node.Node, exchange.User{Name: "operator", Role: config.Operator, Bodies: true})
+	operator.Header.Set("Accept-Language", "fr, zh-CN;q=0.8, en;q=0.5")
+	pages := crawl(t, operator)
+	checkPages(t, pages)
+	pages["/"].Says("总览", "plateau 离线")
+
+	for address, page := range crawl(t, portaltest.SignIn(t, d.Node.Node, exchange.User{Name: "viewer", Role: config.Viewer})) {
+		page.Lacks("rain gauge", "118.00", "n/a")
+		for _, form := range postedForm.FindAllStringSubmatch(page.HTML, -1) {
+			if need := portal.Needs()["POST "+form[1]]; need != "" && need != "view" && strings.Contains(form[0], "<button") {
+				t.Errorf("%s offers a viewer %s", address, form[1])
+			}
+		}
+	}
+}
+
+func TestANewNodeSaysWhatToDoFirst(t *testing.T) {
+	pages := crawl(t, portaltest.Admin(t, start(t, "").Node))
+	checkPages(t, pages)
+	for address, advice := range map[string]string{
+		"/": "First steps", "/queues": "Add a queue", "/board": "Add an expectation", "/trace": "Send a file",
+		"/alerts": "All is well", "/failures": "No dead letters", "/transfers": "No upload", "/network": "No gateways",
+	} {
+		pages[address].Says(advice)
+	}
+}
+
+func start(t *testing.T, yaml string) *nodetest.Node {
+	return nodetest.Start(t, yaml, func(o *node.Options) { o.Trace = true })
+}
