@@ -21,7 +21,7 @@ func newRoot() *cobra.Command {
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
-	root.AddCommand(command.NewAgent(&connection{}), command.NewSeal(&connection{}), command.NewService(root.Use, newRoot))
+	root.AddCommand(command.NewAgent(&connection{}), command.NewEnrol(root.Use), command.NewSeal(&connection{}), command.NewService(root.Use, newRoot))
 	return root
 }
 

@@ -9,6 +9,7 @@ import (
 
 	"dxp/client"
 	"dxp/internal/auth"
+	"dxp/internal/command"
 	"dxp/internal/wire"
 	pb "dxp/proto/dxp/v1"
 )
@@ -95,7 +96,7 @@ func revocation(path string, args []string) (*pb.RevokeRequest, error) {
 	if path == "" {
 		return &pb.RevokeRequest{Name: args[0], Id: args[1]}, nil
 	}
-	text, err := readText(path, nil)
+	text, err := command.ReadText(path, nil)
 	if err != nil {
 		return nil, err
 	}

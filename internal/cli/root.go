@@ -38,7 +38,7 @@ func newRoot() *cobra.Command {
 		newFormatCommand(),
 		newGetCommand(),
 		newInitCommand(),
-		newKeyCommand(), newKeysCommand(), newTokenCommand(), newEnrolCommand(), newRevokeCommand(),
+		newKeyCommand(), newKeysCommand(), newTokenCommand(), command.NewEnrol("dxp"), newRevokeCommand(),
 		newPublishCommand(),
 		newPutCommand(),
 		newQueueCommand(),

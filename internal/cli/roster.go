@@ -17,6 +17,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"dxp/client"
+	"dxp/internal/command"
 	"dxp/internal/disk"
 	"dxp/internal/wire"
 	"dxp/message"
@@ -46,7 +47,7 @@ func (i *issuing) runList(cmd *cobra.Command, issue issuer, suffix string) error
 	if i.path == "" {
 		return usagef("say which folder the files of --list go to, with --out DIR")
 	}
-	text, err := readText(i.list.path, nil)
+	text, err := command.ReadText(i.list.path, nil)
 	if err != nil {
 		return fmt.Errorf("read --list: %w", err)
 	}

@@ -62,11 +62,23 @@ func (x *Exchange) NewCaller(conn net.Conn) *Caller {
 	c := &Caller{x: x, conn: conn}
 	if conn != nil {
 		if tcp, ok := conn.RemoteAddr().(*net.TCPAddr); ok {
-			c.address = tcp.AddrPort().Addr().Unmap().WithZone("")
-			c.source = c.address.String()
+			c.locate(tcp.AddrPort().Addr())
 		}
 	}
 	return c
+}
+
+// RelayedCaller stands for a client of another member of the cluster, which has seen its address
+// and its certificates, and slows its failures.
+func (x *Exchange) RelayedCaller(door string, from netip.Addr, chain []*x509.Certificate) *Caller {
+	c := &Caller{Door: door, x: x, chain: chain}
+	c.locate(from)
+	return c
+}
+
+func (c *Caller) locate(address netip.Addr) {
+	c.address = address.Unmap().WithZone("")
+	c.source = c.address.String()
 }
 
 // Present takes the client's certificate, if any, from TLS that has been set up on conn or below
@@ -154,7 +166,9 @@ func (c *Caller) Refuse(name string, why error) {
 	if !c.address.IsValid() {
 		return
 	}
-	c.recordLogin(name, why)
+	if c.recordLogin(name, why); c.conn == nil {
+		return
+	}
 	delay, first := c.x.gate.brake.Fail(c.address, name, c.x.Now())
 	if first {
 		c.x.Log.Warn("logins keep failing, and are slowed", "account", fmt.Sprintf("%.100s", name), "from", c.address, "error", why)

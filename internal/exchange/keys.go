@@ -258,6 +258,12 @@ func (x *Exchange) Enrol(node string, application auth.Application) (certificate
 	return certificate, err
 }
 
+// Certifies reports whether this node knows of an account's certificate for a public key.
+func (x *Exchange) Certifies(name string, public []byte) bool {
+	entry, _ := x.access.Load().keys[name].Find(auth.KeyOfPublic(public))
+	return entry.Kind == auth.Certificate
+}
+
 // Renew extends the certificate for a public key that has logged in at a node. The key stays the
 // same, so whichever end fails halfway, the certificate that the client has still works.
 func (x *Exchange) Renew(node, name string, public []byte) (certificate *x509.Certificate, err error) {

@@ -4,18 +4,22 @@ import (
 	"cmp"
 	"context"
 	"crypto/subtle"
+	"crypto/x509"
 	"encoding/json"
 	"maps"
 	"net/http"
+	"net/netip"
 	"slices"
 	"time"
 
 	"dxp/client"
 	"dxp/fault"
+	"dxp/internal/auth"
 	"dxp/internal/cluster"
 	"dxp/internal/config"
 	"dxp/internal/endpoint/rest"
 	"dxp/internal/exchange"
+	"dxp/internal/supervise"
 )
 
 // ClusterPath is where every member of a cluster, active or not, takes the administrator's commands.
@@ -35,7 +39,8 @@ const commandTime = 25 * time.Second
 type question struct {
 	Do           string
 	Name, Secret string         // of the account that asks
-	From         string         // its address
+	From         netip.Addr     // its address
+	Certificate  []byte         // its own, if it has shown one
 	Member       string         // that it is about
 	Apply        *config.Source // with a greeting
 }
@@ -68,11 +73,15 @@ const (
 )
 
 func (m *Member) mount(routes *http.ServeMux) {
+	brake := auth.NewBrake()
 	serve := func(do string) http.HandlerFunc {
 		return func(w http.ResponseWriter, r *http.Request) {
-			q := question{Do: do, From: r.RemoteAddr, Member: r.URL.Query().Get("member")}
-			q.Name, q.Secret, _ = r.BasicAuth()
+			q := questionOf(do, r)
 			answer, err := m.command(r.Context(), q)
+			if fault.CodeOf(err) == fault.Unauthenticated {
+				delay, _ := brake.Fail(q.From, q.Name, time.Now())
+				supervise.Pause(r.Context(), delay, nil)
+			}
 			if err != nil {
 				rest.WriteProblem(w, err)
 				return
@@ -85,6 +94,16 @@ func (m *Member) mount(routes *http.ServeMux) {
 	guard := http.NewCrossOriginProtection()
 	routes.Handle("POST "+ClusterPath+"/"+DoSwitch, guard.Handler(serve(DoSwitch)))
 	routes.Handle("POST "+ClusterPath+"/"+DoReplace, guard.Handler(serve(DoReplace)))
+}
+
+func questionOf(do string, r *http.Request) question {
+	from, _ := netip.ParseAddrPort(r.RemoteAddr) // it is TCP's
+	q := question{Do: do, From: from.Addr().Unmap(), Member: r.URL.Query().Get("member")}
+	q.Name, q.Secret, _ = r.BasicAuth()
+	if r.TLS != nil && len(r.TLS.PeerCertificates) > 0 {
+		q.Certificate = r.TLS.PeerCertificates[0].Raw
+	}
+	return q
 }
 
 // command has the active member answer. While there is none, a member tells its own administrator how it sees things.
@@ -128,9 +147,9 @@ func (m *Member) answerMember(text []byte) ([]byte, error) {
 	if q.Do == doGreet {
 		return m.welcome(ctx, n, q)
 	}
-	session, err := n.Exchange.Login(q.Name, q.Secret)
+	chain, _ := x509.ParseCertificates(q.Certificate) // TLS has read it before
+	session, err := n.Exchange.RelayedCaller("rest", q.From, chain).Login(q.Name, q.Secret)
 	if err == nil {
-		session = session.Through("rest", q.From)
 		err = session.Require(exchange.View)
 	}
 	if err != nil {

@@ -6,6 +6,7 @@ import (
 	"crypto/x509"
 	"encoding/json"
 	"fmt"
+	"net/url"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -85,13 +86,13 @@ func (g *guard) use(files *tlsFiles) {
 
 // secure sets up a door's TLS, if it is to have any, and returns its URL.
 func (g *guard) secure(d *door, s Security) string {
-	url, names := d.protect(s, g.options.Advertise, g.certify)
+	address, names := d.protect(s, g.options.Advertise, g.certify)
 	if g.names = append(g.names, names...); d.tls != nil {
 		g.secured = append(g.secured, names[0])
 		// The login judges a client's certificate, since it can say why one is refused.
 		d.tls.ClientAuth, d.tls.ClientCAs = tls.RequestClientCert, g.clientAuthorities()
 	}
-	return url
+	return address
 }
 
 // urls returns how clients find the node, which in a cluster is by every member.
@@ -100,6 +101,17 @@ func (g *guard) urls() []string {
 		return g.options.member.urls(g.x)
 	}
 	return []string{g.url}
+}
+
+// hosts returns every name of the node, with those of a cluster's other members, the advertised ones first.
+func (g *guard) hosts() []string {
+	hosts := slices.Clone(g.secured)
+	for _, text := range g.urls() {
+		if address, err := url.Parse(text); err == nil {
+			hosts = append(hosts, config.Host(address.Hostname()))
+		}
+	}
+	return append(hosts, g.names...)
 }
 
 // certify gives a new gateway a certificate from its own CA until the hub's comes.
@@ -150,7 +162,7 @@ func (g *guard) Reach() client.Profile {
 // Answers implements registry.Self.
 func (g *guard) Answers(host string) bool {
 	pair := g.files.Load().pair
-	return slices.Contains(g.names, host) || pair != nil && pair.Leaf.VerifyHostname(host) == nil
+	return slices.Contains(g.hosts(), host) || pair != nil && pair.Leaf.VerifyHostname(host) == nil
 }
 
 // Certificates implements registry.Self. One from the node's own CA is left out, since it cannot fail to be renewed.
@@ -219,8 +231,7 @@ func (g *guard) watch(ctx context.Context, r *registry.Registry) {
 		}
 		items, _ := r.List(g.x.System(), "") // the node itself is never refused
 		for _, item := range items {
-			ofNode := item.Made.IsZero()
-			if (item.State == registry.Ending || item.State == registry.Ended && ofNode) && !warned[item] {
+			if (item.State == registry.Ending || item.State == registry.Ended && item.OfNode()) && !warned[item] {
 				warned[item] = true
 				g.x.Log.Warn("a credential must be renewed or replaced", "of", item.Name, "kind", item.Kind, "id", item.ID, "ends", item.Ends.UTC())
 			}

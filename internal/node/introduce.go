@@ -75,7 +75,7 @@ func (g *guard) introduce(ctx context.Context, r *registry.Registry, first bool)
 	if i.Public = key.Public; i.OwnCertificate {
 		i.CA = g.Reach().CA
 	} else if len(g.secured) > 0 {
-		for _, name := range slices.Concat(g.secured, g.names) {
+		for _, name := range g.hosts() {
 			if len(i.Hosts) < registry.MaxHosts && !slices.Contains(i.Hosts, name) {
 				i.Hosts = append(i.Hosts, name)
 			}

@@ -130,6 +130,9 @@ func (d *door) secure(s Security, advertise string, authority *auth.Authority) (
 			return cmp.Or(now, first).pair, nil
 		}
 	})
+	if d.tls != nil {
+		d.tls.ClientAuth, d.tls.ClientCAs = tls.RequestClientCert, authority.Pool()
+	}
 	return client.Profile{URLs: []string{url}}, nil
 }
 

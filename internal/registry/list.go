@@ -35,6 +35,9 @@ type Item struct {
 	Made, Ends time.Time
 }
 
+// OfNode reports whether it is a node's certificate.
+func (i Item) OfNode() bool { return i.Made.IsZero() }
+
 // List returns an account's credentials. With "", it returns those of all accounts, after the
 // certificates of the node and its gateways.
 func (r *Registry) List(admin *exchange.Session, name string) (items []Item, err error) {
@@ -63,6 +66,29 @@ func (r *Registry) List(admin *exchange.Session, name string) (items []Item, err
 		items = append(items, item)
 	}
 	return items, nil
+}
+
+// Ends returns, by whose they are, the ends of the nodes' certificates. An account is among them
+// once all that it can log in with is ending or has ended.
+func (r *Registry) Ends() map[string]time.Time {
+	items, _ := r.List(r.x.System(), "") // the node itself is never refused
+	ends, provided := map[string]time.Time{}, map[string]bool{}
+	for _, item := range items {
+		switch {
+		case item.OfNode():
+			whose := item.Name + " " + item.Kind
+			if first, seen := ends[whose]; !seen || item.Ends.Before(first) {
+				ends[whose] = item.Ends
+			}
+		case item.Kind == auth.Token.String() || item.State == Revoked:
+		case item.State == Valid:
+			provided[item.Name] = true
+		case item.Ends.After(ends[item.Name]):
+			ends[item.Name] = item.Ends
+		}
+	}
+	maps.DeleteFunc(ends, func(whose string, _ time.Time) bool { return provided[whose] })
+	return ends
 }
 
 func (r *Registry) nodeItems(now time.Time) (items []Item) {

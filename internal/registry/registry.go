@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"time"
 
 	"dxp/client"
 	"dxp/fault"
@@ -18,6 +19,7 @@ import (
 	"dxp/internal/config"
 	"dxp/internal/exchange"
 	"dxp/internal/link"
+	"dxp/internal/supervise"
 )
 
 // The questions that the hub answers for its gateways.
@@ -27,8 +29,12 @@ const (
 	askIntroduce = "introduce"
 )
 
-// maxEnrolling keeps strangers at a gateway from filling its link.
-const maxEnrolling = 8
+const (
+	// maxEnrolling keeps strangers at a gateway from filling its link.
+	maxEnrolling = 8
+	enrolTime    = time.Minute
+	keyInterval  = 5 * time.Millisecond
+)
 
 // Self is what the registry must know of its node. Each answer may change at any time.
 type Self interface {
@@ -105,13 +111,24 @@ func (r *Registry) Enrol(ctx context.Context, caller *exchange.Caller, applicati
 	if err := caller.CheckSource(application.Name); err != nil {
 		return "", err
 	}
+	ctx, cancel := context.WithTimeout(ctx, enrolTime)
+	defer cancel()
 	select {
 	case r.enrolling <- struct{}{}:
 		defer func() { <-r.enrolling }()
 	case <-ctx.Done():
 		return "", ctx.Err()
 	}
-	return atHub(ctx, r, askEnrol, r.enrol, application)
+	if certificate, err = atHub(ctx, r, askEnrol, r.enrol, application); err != nil {
+		return "", err
+	}
+	// The hub's answer may overtake the key, and the client is about to log in with that.
+	for !r.x.Certifies(application.Name, application.Public) {
+		if !supervise.Pause(ctx, keyInterval, nil) {
+			return "", ctx.Err()
+		}
+	}
+	return certificate, nil
 }
 
 func (r *Registry) enrol(_ context.Context, node string, application auth.Application) (string, error) {

@@ -1,4 +1,4 @@
-package cli
+package command
 
 import (
 	"context"
@@ -23,7 +23,8 @@ const (
 	maxText   = 4 << 20
 )
 
-func newEnrolCommand() *cobra.Command {
+// NewEnrol returns the command that spends a token.
+func NewEnrol(program string) *cobra.Command {
 	var path string
 	cmd := &cobra.Command{
 		Use:     "enrol TOKEN",
@@ -33,12 +34,12 @@ func newEnrolCommand() *cobra.Command {
 printed, or a file that holds it, or - for stdin. If it is cut off, run it again.
 
 The certificate renews by itself whenever the profile is in use, so keep the file writable.`,
-		Example: "  dxp enrol station-54511.token --out /etc/dxp/station.json",
+		Example: "  " + program + " enrol station-54511.token --out /etc/dxp/station.json",
 		Args:    cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) (err error) {
 			token := args[0]
 			if !strings.HasPrefix(token, auth.TokenPrefix) {
-				if token, err = readText(token, cmd.InOrStdin()); err != nil {
+				if token, err = ReadText(token, cmd.InOrStdin()); err != nil {
 					return fmt.Errorf("read the token: %w", err)
 				}
 			}
@@ -54,17 +55,17 @@ The certificate renews by itself whenever the profile is in use, so keep the fil
 			}
 			if _, err := os.Stat(path); err == nil {
 				if old, _ := client.LoadProfile(path); old.Name != invitation.Name {
-					return fmt.Errorf("%s is there already, and is no profile of %s: choose another file with --out", path, plain(invitation.Name))
+					return fmt.Errorf("%s is there already, and is no profile of %q: choose another file with --out", path, invitation.Name)
 				}
 			}
 			ctx, cancel := context.WithTimeout(cmd.Context(), enrolTime)
 			defer cancel()
 			if _, err = client.Enrol(ctx, token, path); fault.CodeOf(err) == fault.Unavailable {
-				return fmt.Errorf("%w; %s", err, advice(err.Error()))
+				return fmt.Errorf("%w; check that the node at %q is running and has a link to the hub, and run this again", err, invitation.URLs)
 			} else if err != nil {
 				return err
 			}
-			_, err = fmt.Fprintln(cmd.OutOrStdout(), plain(path))
+			_, err = fmt.Fprintln(cmd.OutOrStdout(), path)
 			return err
 		},
 	}
@@ -72,8 +73,8 @@ The certificate renews by itself whenever the profile is in use, so keep the fil
 	return cmd
 }
 
-// readText reads a small file that may have a byte order mark. The name - is stdin, if that is given.
-func readText(name string, stdin io.Reader) (string, error) {
+// ReadText reads a small file that may have a byte order mark. The name - is stdin, if that is given.
+func ReadText(name string, stdin io.Reader) (string, error) {
 	if name != "-" || stdin == nil {
 		file, err := os.Open(name)
 		if err != nil {
