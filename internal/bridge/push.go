@@ -13,6 +13,7 @@ import (
 	"dxp/fault"
 	"dxp/internal/endpoint/amqp/mapping"
 	"dxp/internal/exchange"
+	"dxp/internal/trace"
 	"dxp/message"
 )
 
@@ -35,6 +36,7 @@ type pusher struct {
 type sent struct {
 	tag     uint64
 	receipt amqp.SendReceipt
+	brief   *exchange.Delivery
 }
 
 // push sends on one goroutine and settles on another. What is left unsettled keeps its place in the
@@ -92,7 +94,7 @@ func (p *pusher) send(ctx context.Context) error {
 			} else if err != nil {
 				return fmt.Errorf("send to %s: %w", p.Push, err)
 			} else {
-				p.unanswered <- sent{d.Tag, receipt}
+				p.unanswered <- sent{d.Tag, receipt, d.Brief()}
 			}
 		}
 	}
@@ -176,6 +178,7 @@ func (p *pusher) settle(s sent) error {
 	}
 	switch state := state.(type) {
 	case *amqp.StateAccepted:
+		p.consumer.Note(s.brief, trace.Event{Kind: trace.Published, Detail: p.Push + " by the bridge " + p.name})
 		p.consumer.Ack(s.tag)
 		p.noteMoved()
 	case *amqp.StateRejected:

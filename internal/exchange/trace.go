@@ -62,6 +62,9 @@ func (x *Exchange) storeChunks(chunks []message.Message) {
 // Note adds what a worker has done with a delivery to the trace. Call it before settling that. It
 // fills in the time, the queue, and what the message says of itself.
 func (c *Consumer) Note(d *Delivery, e trace.Event) {
+	if !c.session.x.Trace {
+		return
+	}
 	m := &d.Message
 	e.Queue, e.Seq, e.Count, e.App = c.queue, d.Tag, 1, m.Sender
 	if m.Node != "" {
@@ -74,6 +77,12 @@ func (c *Consumer) Note(d *Delivery, e trace.Event) {
 		e.At = trace.Micros(c.session.x.now())
 		b.Note(&e)
 	})
+}
+
+// Brief returns as much of a delivery as Note needs, so that its body need not stay in memory.
+func (d *Delivery) Brief() *Delivery {
+	m := &d.Message
+	return &Delivery{Tag: d.Tag, Message: message.Message{ID: m.ID, Node: m.Node, Sender: m.Sender, File: m.File}}
 }
 
 // mark adds what only a running node knows, which a crash may lose. It is called with the broker locked.

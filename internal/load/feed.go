@@ -118,6 +118,7 @@ func (fd *feed) drain(ctx context.Context, f *file, reader *convert.Reader, g *g
 			return err
 		}
 		records, rejects := batch.Records, batch.Rejects
+		fd.sight(f, records)
 		if g != nil {
 			var cut *retraction
 			if records, rejects, cut = g.sift(batch); cut != nil {

@@ -73,6 +73,7 @@ type attempt struct {
 	touched    bool  // some of it was handed to the database
 	skipped    int64 // rows that another version of it has loaded
 	progress   *progress
+	seen       sighting
 	parts      []hole // of a piece: the bytes whose rows it gave
 	warning    string
 	unblocks   message.ID // a dead letter that came ahead of its turn, which has now come

@@ -163,6 +163,8 @@ func (l *loader) commit(ctx context.Context, files []*file) error {
 	err := l.session.load(ctx, files)
 	if l.showTotals(l.session.totals); err != nil {
 		l.disconnect()
+	} else {
+		l.session.skim(ctx, files)
 	}
 	return err
 }
@@ -172,6 +174,7 @@ func (l *loader) settle(ctx context.Context, r *reading, files []*file) {
 	for _, f := range files {
 		l.report(ctx, f)
 	}
+	r.note(l.Table, files)
 	if l.persist(ctx, forArchive, func() error { return r.keep(files) }) == nil {
 		r.answer(ctx, l.name, files)
 	}

@@ -143,6 +143,11 @@ func (f *filer) recover(ctx context.Context, parcels []*parcel) error {
 	}
 	f.progress.Done(len(arrived))
 	for _, p := range parcels {
+		for _, it := range p.items {
+			if arrived[it.tag] {
+				f.note(it)
+			}
+		}
 		p.items = slices.DeleteFunc(p.items, func(it *item) bool { return arrived[it.tag] })
 		p.settled = len(p.items) == 0
 	}

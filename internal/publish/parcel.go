@@ -37,6 +37,7 @@ var errDamaged = hopeless{errors.New("the stored body does not match its SHA-256
 type item struct {
 	tag                uint64
 	id                 message.ID
+	brief              *exchange.Delivery
 	name               string // safe at any target
 	size               int64
 	accepted, modified time.Time
@@ -76,7 +77,7 @@ func (p packer) single(from *exchange.Consumer, d *exchange.Delivery) *parcel {
 	values := naming.Values{
 		Name: m.ID.String(), ID: m.ID.String(), Sender: m.Sender, Publication: p.publication, Time: m.Accepted.In(p.zone), Properties: m.Properties,
 	}
-	it := &item{tag: d.Tag, id: m.ID, accepted: m.Accepted, modified: values.Time}
+	it := &item{tag: d.Tag, brief: d.Brief(), id: m.ID, accepted: m.Accepted, modified: values.Time}
 	if m.File != nil {
 		values.Name, it.modified = m.File.Name, cmp.Or(m.File.Modified, m.Accepted).In(p.zone)
 	}

@@ -14,6 +14,7 @@ import (
 	"dxp/internal/remote"
 	"dxp/internal/remote/email"
 	"dxp/internal/supervise"
+	"dxp/internal/trace"
 	"dxp/seal"
 )
 
@@ -164,6 +165,9 @@ func (t *target) take(ctx context.Context) ([]*parcel, error) {
 func (t *target) settle(p *parcel, failure error) {
 	p.settled, t.downSince, t.pause = true, time.Time{}, 0
 	if failure == nil {
+		for _, it := range p.items {
+			t.note(it)
+		}
 		t.consumer.Ack(p.tags()...)
 		t.progress.Done(len(p.items))
 		return
@@ -175,6 +179,11 @@ func (t *target) settle(p *parcel, failure error) {
 	failure = fmt.Errorf("%s: %w", p.name, failure)
 	t.consumer.Settle(outcome, t.progress.Describe(failure), p.tags())
 	t.progress.Fail(failure)
+}
+
+// note tells the trace that a message has arrived.
+func (t *target) note(it *item) {
+	t.consumer.Note(it.brief, trace.Event{Kind: trace.Published, Detail: config.Shown(t.place.URL)})
 }
 
 // giveUp makes dead letters of the messages that have waited too long for a target that is down,

@@ -1,0 +1,87 @@
+package load
+
+import (
+	"context"
+	"slices"
+
+	"dxp/internal/convert"
+	"dxp/internal/exchange"
+	"dxp/internal/trace"
+)
+
+// sighting is what the trace is told of a file's rows.
+type sighting struct {
+	times trace.Times
+	dated bool
+	// These are for a file that was loaded before, and so has no counts.
+	rows, rejects int64
+}
+
+// timeColumn returns the position of the column that says when a row is from, or -1. A time goes
+// before a date, and one in the key before the others.
+func (s *session) timeColumn() int {
+	columns := s.converter.Columns()
+	for _, wanted := range []convert.Type{convert.Time, convert.Date} {
+		for _, position := range s.target.key {
+			if columns[position].Type == wanted {
+				return position
+			}
+		}
+	}
+	for _, wanted := range []convert.Type{convert.Time, convert.Date} {
+		if position := slices.IndexFunc(columns, func(c convert.Column) bool { return c.Type == wanted }); position >= 0 {
+			return position
+		}
+	}
+	return -1
+}
+
+// sight notes the times in records that have their whole key.
+func (s *session) sight(f *file, records []convert.Record) {
+	position := s.timeColumn()
+	if position < 0 {
+		return
+	}
+	f.seen.dated = s.converter.Columns()[position].Type == convert.Date
+	for i := range records {
+		values := records[i].Values
+		if !values[position].Null && !slices.ContainsFunc(s.target.key, func(p int) bool { return values[p].Null }) {
+			f.seen.times.Add(trace.Micros(values[position].Int))
+		}
+	}
+}
+
+// skim reads the files that the ledger had already, since a crash may have kept the trace from
+// hearing of them. A piece cannot be read alone, and what cannot be read now is left out.
+func (s *session) skim(ctx context.Context, files []*file) {
+	for _, f := range files {
+		if !f.loaded || f.isPiece() || f.damaged {
+			continue
+		}
+		body, err := f.open()
+		if err != nil {
+			continue
+		}
+		fd := &feed{session: s}
+		if converter, err := fd.converterFor(body); err == nil {
+			reader := converter.Open(body, fd.origin(ctx, f))
+			for batch, err := reader.Next(); err == nil && ctx.Err() == nil; batch, err = reader.Next() {
+				s.sight(f, batch.Records)
+				f.seen.rows, f.seen.rejects = f.seen.rows+int64(len(batch.Records)), f.seen.rejects+int64(len(batch.Rejects))
+			}
+			reader.Close()
+		}
+		_ = body.Close()
+	}
+}
+
+// note tells the trace of the files that a load has put into its table.
+func (r *reading) note(table string, files []*file) {
+	for _, f := range files {
+		e := trace.Event{Kind: trace.Loaded, Detail: table, Rows: f.counts.good() + f.seen.rows, Rejects: f.counts.Rejected + f.seen.rejects, Dated: f.seen.dated}
+		if f.failure == "" && (!f.loaded || e.Rows > 0) {
+			f.seen.times.Describe(&e)
+			r.consumer.Note(&exchange.Delivery{Tag: f.tag, Message: *f.Message}, e)
+		}
+	}
+}
