@@ -36,21 +36,20 @@ type series struct {
 
 // charts returns the messages and the bytes of a queue, or of all, over the span that the query names.
 func (v *visit) charts(queue string) []chart {
-	span, step := time.Hour, time.Minute
+	span, step, per := time.Hour, time.Minute, v.t("minute")
 	if v.Value("span") == "day" {
-		span, step = 24*time.Hour, 20*time.Minute
+		span, step, per = 24*time.Hour, 20*time.Minute, v.span(20*time.Minute)
 	}
 	points := v.Monitor.Throughput(monitor.Chart{Queue: queue, Span: span, Step: step})
 	if len(points) < 2 {
 		return nil
 	}
-	minutes := int(step.Minutes())
 	return []chart{
-		drawChart(v.t("Messages in %s minute[s]", minutes), points, 1000, func(n int64) string { return count(n) },
+		drawChart(v.t("Messages per %s", per), points, 1000, func(n int64) string { return count(n) },
 			series{"info", v.t("In"), func(p monitor.Point) int64 { return p.In }},
 			series{"good", v.t("Out"), func(p monitor.Point) int64 { return p.Out }},
 			series{"bad", v.t("Failed"), func(p monitor.Point) int64 { return p.Failed }}),
-		drawChart(v.t("Bytes in %s minute[s]", minutes), points, 1024, size,
+		drawChart(v.t("Bytes per %s", per), points, 1024, size,
 			series{"info", v.t("In"), func(p monitor.Point) int64 { return p.InBytes }},
 			series{"good", v.t("Out"), func(p monitor.Point) int64 { return p.OutBytes }}),
 	}

@@ -17,7 +17,8 @@ import (
 	"dxp/internal/portal/portaltest"
 )
 
-// crawl follows links from the overview, and visits one page of each shape, by its address.
+// crawl follows links from the overview, and returns the pages by address. It visits each path once, and
+// again for each name in a query.
 func crawl(t *testing.T, b *portaltest.Browser) map[string]*portaltest.Page {
 	pages, seen := map[string]*portaltest.Page{}, map[string]bool{"/": true}
 	for next := []string{"/"}; len(next) > 0; next = next[1:] {
@@ -30,18 +31,20 @@ func crawl(t *testing.T, b *portaltest.Browser) map[string]*portaltest.Page {
 		}
 		pages[next[0]] = page
 		for _, link := range page.Links() {
-			if shape := shapeOf(link); !seen[shape] {
-				seen[shape], next = true, append(next, link)
+			u, _ := url.Parse(link)
+			known, names := len(seen), slices.Collect(maps.Keys(u.Query()))
+			if len(names) == 0 {
+				seen[u.Path] = true
+			}
+			for _, name := range names {
+				seen[u.Path+"?"+name] = true
+			}
+			if len(seen) > known {
+				next = append(next, link)
 			}
 		}
 	}
 	return pages
-}
-
-// shapeOf is a path with the names in its query.
-func shapeOf(link string) string {
-	u, _ := url.Parse(link)
-	return strings.Join(append([]string{u.Path}, slices.Sorted(maps.Keys(u.Query()))...), " ")
 }
 
 var (

@@ -85,7 +85,7 @@ func startDemo(t *testing.T, stations, hours int) *demo {
 	for now := first; now.Before(time.Now()); now = now.Add(time.Minute) {
 		d.setClock(now)
 		if now.Equal(last) {
-			d.gateways["plateau"].Stop()
+			d.gateways["plateau"].Line.Cut()
 			delete(d.gateways, "plateau")
 		}
 		d.report(now, stations, now.Equal(last.Add(2*time.Minute)))

@@ -24,7 +24,7 @@ func size(bytes int64) string {
 	for ; n >= 1<<10; unit++ {
 		n /= 1 << 10
 	}
-	return fmt.Sprintf("%.1f %ciB", n, "KMGTPE"[unit])
+	return fmt.Sprintf("%s %ciB", strings.TrimSuffix(fmt.Sprintf("%.1f", n), ".0"), "KMGTPE"[unit])
 }
 
 // percent writes a share of 1. It rounds down, so that 100% means all.

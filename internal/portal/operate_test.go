@@ -74,13 +74,13 @@ func TestNamesAndBodiesStayText(t *testing.T) {
 	sendFile(t, b, "in", markup, "<script>数据"+strings.Repeat("据", 200_000))
 	queue := b.Get("/queues/browse?name=in").Says(markup).Lacks(markup)
 	address := linkTo(t, queue, "/queues/message")
-	page := b.Get(address).Says("<script>数据", "The first 32.0 KiB").Lacks(markup, "<script>数据")
+	page := b.Get(address).Says("<script>数据", "The first 32 KiB").Lacks(markup, "<script>数据")
 	body := b.Get(linkTo(t, page, "/queues/body"))
 	if len(body.HTML) != 600_014 || !strings.HasPrefix(body.Header.Get("Content-Disposition"), "attachment") {
 		t.Errorf("%d bytes, with %v", len(body.HTML), body.Header)
 	}
 	awaitPage(t, b, "/trace?q=onerror", markup).Lacks(markup)
-	portaltest.SignIn(t, n.Node, exchange.User{Name: "operator", Role: config.Operator}).Get(address).Says("The body is hidden", "586.0 KiB").Lacks("数据")
+	portaltest.SignIn(t, n.Node, exchange.User{Name: "operator", Role: config.Operator}).Get(address).Says("The body is hidden", "586 KiB").Lacks("数据")
 }
 
 func TestDeadLettersAreRetriedAndRemovedInBulk(t *testing.T) {

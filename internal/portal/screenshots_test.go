@@ -25,9 +25,11 @@ func TestScreenshots(t *testing.T) {
 	must(t, os.MkdirAll(dir, 0o755))
 	d := startDemo(t, 72, 26)
 	b := portaltest.Admin(t, d.Node.Node)
-	pages := map[string]string{"timeline": linkTo(t, b.Get("/failures/rows"), "/trace?q=")}
+	pages := map[string]string{"rates": "/board?by=day", "timeline": linkTo(t, b.Get("/failures/rows"), "/trace?q=")}
 	for _, address := range slices.Sorted(maps.Keys(crawl(t, b))) {
-		pages[cmp.Or(strings.NewReplacer("/", "-", " ", "+").Replace(shapeOf(address)[1:]), "overview")] = address
+		path, _, _ := strings.Cut(address[1:], "?")
+		name := cmp.Or(strings.ReplaceAll(path, "/", "-"), "overview")
+		pages[name] = cmp.Or(pages[name], address)
 	}
 	c := startChromium(t, b.URL)
 	shoot := func(name, address, look string) {
@@ -44,6 +46,9 @@ func TestScreenshots(t *testing.T) {
 			for screen, width := range map[string]int64{"wide": 1360, "phone": 390} {
 				look := language[:2] + "." + theme + "." + screen
 				run(c, chromedp.EmulateViewport(width, 850))
+				if !slices.ContainsFunc(slices.Collect(maps.Keys(pages)), func(name string) bool { return only.MatchString(name + "." + look) }) {
+					continue
+				}
 				c.open("/sign-in")
 				run(c, chromedp.Evaluate[any](fmt.Sprintf("document.cookie = 'dxp_language=%s', document.cookie = 'dxp_theme=%s'", language, theme)))
 				shoot("sign-in", "/sign-in", look)

@@ -71,6 +71,8 @@ func (v *visit) drawStar(report overview.Report, standings []board.Standing) (s 
 	}
 	centre.below = append(centre.below, v.otherSystems(report)...)
 	s.LeftOut = centre.prune(maxBranches)
+	// The ellipse is widest at nine o'clock, so the longest branch goes there.
+	slices.SortStableFunc(centre.below, func(a, b *place) int { return b.height() - a.height() })
 	next := 0
 	s.arrange(centre, 0, centre.leaves(), &next)
 	return s
@@ -164,10 +166,13 @@ func (p *place) prune(room int) (leftOut int) {
 
 // arrange gives each leaf an equal share of an ellipse, and puts a node between its parent and its leaves.
 func (s *star) arrange(p *place, depth, leaves int, next *int) {
-	angle := math.Pi/2 + 2*math.Pi*(float64(*next)+float64(p.leaves())/2)/float64(leaves)
+	angle := math.Pi + 2*math.Pi*(float64(*next)+float64(p.leaves()-1)/2)/float64(leaves)
 	reach := float64(depth) / float64(max(1, depth+p.height()))
+	if depth > 0 && len(p.below) > 0 {
+		reach = math.Pow(reach, 0.9) // the centre takes more room than a leaf
+	}
 	p.X = starWidth/2 + int(reach*(starWidth/2-80)*math.Cos(angle))
-	p.Y = starHeight/2 - 14 + int(reach*(starHeight/2-66)*math.Sin(angle))
+	p.Y = starHeight/2 - 14 + int(reach*(starHeight/2-52)*math.Sin(angle))
 	p.scatter()
 	s.Places = append(s.Places, p)
 	if len(p.below) == 0 {
