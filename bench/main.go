@@ -67,6 +67,7 @@ func scenarios(s scale) []scenario {
 		idleScenario(s),
 		agentScenario(s),
 		backlogScenario(s),
+		portalScenario(s),
 		traceCostScenario(s),
 		traceQueriesScenario(s),
 	}, slices.Concat(transferScenarios(s), siteScenarios(s))...)
