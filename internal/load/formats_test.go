@@ -140,7 +140,7 @@ func TestTheMembersOfAnArchive(t *testing.T) {
 			n.wantCounts(n.put("all.tar", tarOf(t, members...)), Counts{Inserted: 4, Rejected: 2})
 			rejects := n.rejects(RejectFilter{})
 			wantEqual(t, rejects[0].Reason, "2.csv: line 2 has the same key, with other values")
-			wantContains(t, rejects[1].Reason, "1.csv: temp")
+			wantEqual(t, strings.HasPrefix(rejects[1].Reason, "1.csv: temp"), true)
 		})
 	})
 	t.Run("growing", func(t *testing.T) {

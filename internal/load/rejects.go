@@ -173,7 +173,7 @@ func firstStampAt(t time.Time) int64 {
 // setAside counts rejects and writes them to the rejects table.
 func (s *session) setAside(ctx context.Context, rejects []reject) error {
 	return s.conn.Copy(ctx, s.rejects, mapped(rejects, func(r reject) []convert.Value {
-		if r.member != "" {
+		if r.member != "" && !strings.HasPrefix(r.reason, r.member+": ") { // the converter has named it in its own
 			r.reason = r.member + ": " + r.reason
 		}
 		r.file.noteReject(r.line, r.reason)
