@@ -74,3 +74,13 @@ func TestErrorsHoldNoPassword(t *testing.T) {
 		}
 	}
 }
+
+func TestAMillisecondFitsDatetime2ButNotDatetime(t *testing.T) {
+	for kind, fits := range map[string]bool{"datetime": false, "datetime2": true} {
+		column := db.Column{Type: convert.Time, Scale: exactScale(kind, 3)}
+		column.Stored, column.Rounds = declaration(kind, 8, 23, 3)
+		if err := db.Fit(&db.Table{Columns: []db.Column{column}}, [][]convert.Value{{{Int: 1000}}}); (err == nil) != fits {
+			t.Errorf("%s: %v", kind, err)
+		}
+	}
+}

@@ -96,10 +96,7 @@ func (c *conn) Describe(ctx context.Context, table string) (*db.Table, error) {
 		FROM sys.columns WHERE object_id = OBJECT_ID($1) ORDER BY column_id`,
 		name, []any{&column.Name, &kind, &size, &precision, &scale, &column.Collation, &nullable, &generated}, func() {
 			column.Stored, column.Rounds = declaration(kind, size, precision, scale)
-			column.Scale, column.Required, column.Generated = int(scale), nullable == 0, generated == 1
-			if kind == "datetime" { // it counts in 300ths of a second, so only hundredths are exact
-				column.Scale = 2
-			}
+			column.Scale, column.Required, column.Generated = exactScale(kind, scale), nullable == 0, generated == 1
 			t.Columns = append(t.Columns, column)
 		})
 	if err != nil || t.Columns == nil {
@@ -137,6 +134,14 @@ func declaration(kind string, size, precision, scale int64) (_ string, rounds bo
 		return kind, true
 	}
 	return kind, false
+}
+
+// exactScale returns how many digits after the point a type keeps. datetime claims three, but counts in 300ths of a second.
+func exactScale(kind string, scale int64) int {
+	if kind == "datetime" {
+		return 2
+	}
+	return int(scale)
 }
 
 // Scratch looks for its table each time, since a rollback drops one that the transaction made.
