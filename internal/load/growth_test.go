@@ -55,7 +55,7 @@ func TestARowThatWasCutShortIsMended(t *testing.T) {
 
 // Wherever a writer pauses, the table ends up with the rows of the finished file.
 func TestAFileSeenAtEveryLength(t *testing.T) {
-	onEach(t, func(t *testing.T, d *database) {
+	onSQLite(t, func(t *testing.T, d *database) {
 		const whole = header + "A,1,10\r\n\"B\r\nb\",2,200\r\n\r\nC,3,30\r\n"
 		n := startNode(t, d, appending)
 		n.together(func() {

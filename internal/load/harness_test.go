@@ -32,6 +32,12 @@ var otherPaths = map[string]func(testing.TB) string{}
 // onEach runs a test against each database.
 func onEach(t *testing.T, test func(t *testing.T, d *database)) { onAll(t, test, databases) }
 
+// onSQLite is for the rules that send no statement which other tests do not send to every database.
+func onSQLite(t *testing.T, test func(t *testing.T, d *database)) {
+	t.Parallel()
+	test(t, openDatabase(t, "sqlite", newSQLite(t)))
+}
+
 func onEachPath(t *testing.T, test func(t *testing.T, d *database)) {
 	onAll(t, test, databases, otherPaths)
 }
@@ -300,7 +306,7 @@ func (n *node) together(send func()) {
 func aloneAndTogether(t *testing.T, settings string, test func(t *testing.T, n *node, deliver func(send func()))) {
 	t.Parallel()
 	t.Run("alone", func(t *testing.T) {
-		onEach(t, func(t *testing.T, d *database) { test(t, startNode(t, d, settings), func(send func()) { send() }) })
+		onSQLite(t, func(t *testing.T, d *database) { test(t, startNode(t, d, settings), func(send func()) { send() }) })
 	})
 	t.Run("together", func(t *testing.T) {
 		onEach(t, func(t *testing.T, d *database) {

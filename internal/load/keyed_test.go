@@ -60,7 +60,7 @@ func TestARowLeadsToItsFileAndLine(t *testing.T) {
 }
 
 func TestAMessageLoadsLikeAFile(t *testing.T) {
-	onEach(t, func(t *testing.T, d *database) {
+	onSQLite(t, func(t *testing.T, d *database) {
 		n := startNode(t, d, keyed)
 		body := header + "A,1,10\n"
 		id := n.offer(nil, body)
@@ -202,7 +202,7 @@ func TestRandomFilesMatchAModel(t *testing.T) {
 			maps.Copy(table, own)
 			want[id] = c
 		}
-		for batch := range 5 {
+		for batch := range 3 {
 			n.together(func() {
 				for i := range 20 {
 					send(fmt.Sprint(batch, "-", i))

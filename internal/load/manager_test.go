@@ -91,7 +91,7 @@ func TestADroppedTableIsMadeAgain(t *testing.T) {
 }
 
 func TestLoadsFollowTheConfiguration(t *testing.T) {
-	onEach(t, func(t *testing.T, d *database) {
+	onSQLite(t, func(t *testing.T, d *database) {
 		n := newNode(t, d, nil)
 		n.start()
 		document := func(fields, loads string) string {

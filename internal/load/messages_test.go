@@ -21,7 +21,7 @@ func TestADamagedBodyIsADeadLetter(t *testing.T) {
 		"removed": os.Remove,
 	} {
 		t.Run(name, func(t *testing.T) {
-			onEach(t, func(t *testing.T, d *database) {
+			onSQLite(t, func(t *testing.T, d *database) {
 				n := startNode(t, d, keyed)
 				n.together(func() {
 					n.put("large.csv", body)
@@ -54,7 +54,7 @@ func TestALargeBodyIsCheckedBeforeItsCommit(t *testing.T) {
 }
 
 func TestOnlyBytesAndTextAreRead(t *testing.T) {
-	onEach(t, func(t *testing.T, d *database) {
+	onSQLite(t, func(t *testing.T, d *database) {
 		n := newNode(t, d, nil)
 		n.fields = readingFields + ", encoding: gb18030"
 		n.configure(keyed)

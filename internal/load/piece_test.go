@@ -100,7 +100,7 @@ func TestAPieceThatCannotBeReadIsCountedAllTheSame(t *testing.T) {
 }
 
 func TestTheHeaderOfADroppedPieceServesAMendedFormat(t *testing.T) {
-	onEach(t, func(t *testing.T, d *database) {
+	onSQLite(t, func(t *testing.T, d *database) {
 		const whole = "station,hour,celsius\n" + "A,2,20\n" + "A,3,30\n" + "A,4,40\n"
 		n, at := startNode(t, d, appending), ends(whole)
 		first := n.piece(whole, 0, at[2])
@@ -120,7 +120,7 @@ func TestTheHeaderOfADroppedPieceServesAMendedFormat(t *testing.T) {
 }
 
 func TestAFollowedTableWithOtherColumnsIsNotSwallowed(t *testing.T) {
-	onEach(t, func(t *testing.T, d *database) {
+	onSQLite(t, func(t *testing.T, d *database) {
 		whole := "a,b,c\n" + strings.Repeat("A,1,10\n", 5)
 		n, at := startNode(t, d, appending), ends(whole)
 		n.piece(whole, 0, at[2])
@@ -149,7 +149,7 @@ func TestRowsLoadPastBytesThatNeverCame(t *testing.T) {
 }
 
 func TestAFileWhoseStartNeverCameSaysSo(t *testing.T) {
-	onEach(t, func(t *testing.T, d *database) {
+	onSQLite(t, func(t *testing.T, d *database) {
 		const whole = header + "A,2,20\n" + "A,3,30\n" + header + "A,5,50\n"
 		n, at := startNode(t, d, appending), ends(whole)
 		n.piece(whole, at[1], at[2])
@@ -219,7 +219,7 @@ func TestPiecesInAnyOrder(t *testing.T) {
 }
 
 func TestAFollowedFileThatStartsBadlyRecovers(t *testing.T) {
-	onEach(t, func(t *testing.T, d *database) {
+	onSQLite(t, func(t *testing.T, d *database) {
 		const whole = header + "A,1,x\n" + "A,2,20\n"
 		n, at := startNode(t, d, appending), ends(whole)
 		n.piece(whole, 0, at[2])

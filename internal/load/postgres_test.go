@@ -3,9 +3,12 @@
 package load
 
 import (
+	"context"
 	"crypto/rand"
+	"flag"
 	"net/url"
 	"os"
+	"path"
 	"strings"
 	"testing"
 )
@@ -20,12 +23,38 @@ func postgresServer(t testing.TB) *database {
 	return openDatabase(t, "postgres", address)
 }
 
+// sparePostgres holds the URLs of emptied databases, since making and dropping one takes longer than most tests.
+var sparePostgres = make(chan string, 1024)
+
+func TestMain(m *testing.M) {
+	_ = flag.Set("test.parallel", "8") // the tests mostly wait for their servers; the command line overrules this
+	m.Run()
+	for len(sparePostgres) > 0 {
+		u, _ := url.Parse(<-sparePostgres)
+		if conn, err := (&plan{url: os.Getenv("DXP_TEST_POSTGRES")}).connect(context.Background()); err == nil {
+			_, _ = conn.Exec(context.Background(), "DROP DATABASE "+path.Base(u.Path)+" WITH (FORCE)")
+			_ = conn.Close()
+		}
+	}
+}
+
 // newPostgres gives a test a database rather than a schema, since advisory locks span schemas.
-func newPostgres(t testing.TB) string {
-	server, name := postgresServer(t), uniqueName()
-	server.run("CREATE DATABASE " + name)
-	t.Cleanup(func() { server.run("DROP DATABASE " + name + " WITH (FORCE)") })
-	return changeURL(t, server.url, func(u *url.URL) { u.Path = name })
+func newPostgres(t testing.TB) (address string) {
+	select {
+	case address = <-sparePostgres:
+	default:
+		server, name := postgresServer(t), uniqueName()
+		server.run("CREATE DATABASE " + name)
+		address = changeURL(t, server.url, func(u *url.URL) { u.Path = name })
+	}
+	t.Cleanup(func() {
+		conn, err := (&plan{url: address}).connect(context.Background())
+		must(t, err)
+		(&database{Conn: conn, t: t}).run("DROP SCHEMA public CASCADE", "CREATE SCHEMA public", "GRANT USAGE ON SCHEMA public TO PUBLIC")
+		must(t, conn.Close())
+		sparePostgres <- address
+	})
+	return address
 }
 
 func TestPostgresRefusesValuesThatDoNotFit(t *testing.T) {

@@ -27,7 +27,7 @@ loads:
 const bothHeader = "station,hour,temp,wind\n"
 
 func TestAQueueFeedsTheLoadsWhosePatternsMatch(t *testing.T) {
-	onEach(t, func(t *testing.T, d *database) {
+	onSQLite(t, func(t *testing.T, d *database) {
 		n, second := newNode(t, d, nil), openDatabase(t, "sqlite", newSQLite(t))
 		n.twoLoads(second.url, `files: ["t-*.csv", "both/**"], keep: 0`, `files: ["w-*", "both/**"]`)
 		n.start()

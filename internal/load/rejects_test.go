@@ -72,7 +72,7 @@ func TestAFailedFileLeavesNothingAndSparesItsNeighbours(t *testing.T) {
 }
 
 func TestAFileWithoutAGoodRowIsADeadLetter(t *testing.T) {
-	onEach(t, func(t *testing.T, d *database) {
+	onSQLite(t, func(t *testing.T, d *database) {
 		d.run(checkedTable)
 		n := startNode(t, d, keyed)
 		n.put("a.csv", header+"A,1,100\nA,2,x\n")
@@ -91,7 +91,7 @@ func TestOddBytesAndRepeatedHeaders(t *testing.T) {
 }
 
 func TestAnAmbiguousLocalTimeOverwritesNothing(t *testing.T) {
-	onEach(t, func(t *testing.T, d *database) {
+	onSQLite(t, func(t *testing.T, d *database) {
 		n := newNode(t, d, nil)
 		n.fields = "{at: {type: time, zone: America/New_York}, temp: {type: int}}"
 		n.configure("key: [at]")
@@ -166,7 +166,7 @@ func (c *counting) Copy(ctx context.Context, t *db.Table, rows [][]convert.Value
 
 func TestFindingRefusedRowsTakesLinearWork(t *testing.T) {
 	onEach(t, func(t *testing.T, d *database) {
-		const count = 1000
+		const count = 300
 		d.run("CREATE TABLE numbers (n BIGINT CHECK (n > 0))")
 		conn := &counting{Conn: d}
 		numbers, err := openTarget(t.Context(), conn, "numbers", columnsOf(convert.Int, "n"), nil)

@@ -166,7 +166,7 @@ func TestReloadFillsANewLoad(t *testing.T) {
 }
 
 func TestAReloadOutlivesItsCallerAndItsNode(t *testing.T) {
-	onEach(t, func(t *testing.T, d *database) {
+	onSQLite(t, func(t *testing.T, d *database) {
 		n := startNode(t, d, appending)
 		n.put("a.csv", header+"A,1,1\n")
 		n.mend(mendedFields, appending)
