@@ -30,42 +30,48 @@ func openJetStream(synced bool) openQueue {
 		if err != nil {
 			return nil, err
 		}
-		connect := func() (jetstream.JetStream, error) {
-			conn, err := nats.Connect(address)
-			if err != nil {
-				return nil, err
-			}
-			r.atEnd(func() error { conn.Close(); return nil })
-			return jetstream.New(conn)
-		}
-		q := &jetStreamQueue{server: server}
-		if q.sender, err = connect(); err != nil {
-			return nil, err
-		}
-		receiver, err := connect()
-		if err != nil {
-			return nil, err
-		}
-		q.stream, err = receiver.CreateStream(r.ctx, jetstream.StreamConfig{
-			Name: jetStreamSubject, Retention: jetstream.WorkQueuePolicy, Storage: jetstream.FileStorage,
-		})
-		if err != nil {
-			return nil, err
-		}
-		// The pull size is the window, so acknowledgements on their way never hold deliveries back.
-		q.consumer, err = q.stream.CreateConsumer(r.ctx, jetstream.ConsumerConfig{
-			Durable: "bench", AckPolicy: jetstream.AckExplicitPolicy, AckWait: roundLimit, MaxAckPending: -1,
-		})
-		return q, err
+		return newJetStreamQueue(r, server, address, 1)
 	}
 }
 
-func startJetStream(r *round, synced bool) (*launch.Process, string, error) {
+func connectJetStream(r *round, address string) (jetstream.JetStream, error) {
+	conn, err := nats.Connect(address)
+	if err != nil {
+		return nil, err
+	}
+	r.atEnd(func() error { conn.Close(); return nil })
+	return jetstream.New(conn)
+}
+
+func workStream(replicas int) jetstream.StreamConfig {
+	return jetstream.StreamConfig{Name: jetStreamSubject, Retention: jetstream.WorkQueuePolicy, Storage: jetstream.FileStorage, Replicas: replicas}
+}
+
+func newJetStreamQueue(r *round, server *launch.Process, address string, replicas int) (q *jetStreamQueue, err error) {
+	q = &jetStreamQueue{server: server}
+	if q.sender, err = connectJetStream(r, address); err != nil {
+		return nil, err
+	}
+	receiver, err := connectJetStream(r, address)
+	if err != nil {
+		return nil, err
+	}
+	if q.stream, err = receiver.CreateStream(r.ctx, workStream(replicas)); err != nil {
+		return nil, err
+	}
+	// The pull size is the window, so acknowledgements on their way never hold deliveries back.
+	q.consumer, err = q.stream.CreateConsumer(r.ctx, jetstream.ConsumerConfig{
+		Durable: "bench", AckPolicy: jetstream.AckExplicitPolicy, AckWait: roundLimit, MaxAckPending: -1,
+	})
+	return q, err
+}
+
+func startJetStream(r *round, synced bool, flags ...string) (*launch.Process, string, error) {
 	program, err := launch.Build(r.ctx, "dxp/bench/jetstreamd", r.lab.dir)
 	if err != nil {
 		return nil, "", err
 	}
-	cmd := r.command(program, "-sync="+strconv.FormatBool(synced))
+	cmd := r.command(program, append(flags, "-sync="+strconv.FormatBool(synced))...)
 	out, err := cmd.StdoutPipe()
 	if err != nil {
 		return nil, "", err
