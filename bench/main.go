@@ -67,6 +67,8 @@ func scenarios(s scale) []scenario {
 		idleScenario(s),
 		agentScenario(s),
 		backlogScenario(s),
+		clusterScenario(s),
+		takeoverScenario(s),
 		portalScenario(s),
 		traceCostScenario(s),
 		traceQueriesScenario(s),
