@@ -17,6 +17,8 @@ type AgentReport struct {
 	ID                    string
 	Host, Folder, Version string
 	Managed               bool
+	// Once says that it ends by itself, so that its absence is no alert.
+	Once bool
 	// Backlog is how many files wait to be shipped.
 	Backlog int
 	Trouble string
@@ -93,7 +95,7 @@ func (c *Client) Attend(ctx context.Context, reports <-chan AgentReport, obey fu
 func (r AgentReport) wire() *pb.AgentReport {
 	text := func(s string) string { return strings.ToValidUTF8(s, "?") }
 	return &pb.AgentReport{
-		Id: text(r.ID), Host: text(r.Host), Folder: text(r.Folder), Version: text(r.Version), Managed: r.Managed,
+		Id: text(r.ID), Host: text(r.Host), Folder: text(r.Folder), Version: text(r.Version), Managed: r.Managed, Once: r.Once,
 		Clock: wire.ToTime(time.Now()), Backlog: int64(r.Backlog), Trouble: text(r.Trouble), Resent: r.Resent,
 	}
 }

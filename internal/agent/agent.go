@@ -105,6 +105,7 @@ func (a *agent) run(ctx context.Context) error {
 			return err
 		}
 		a.desk = newAttendant(id, a.Dir, false, a.Log).openDesk("")
+		a.desk.self.Once = a.Once
 		leave := a.desk.start(a.client)
 		defer func() {
 			a.desk.tell(a.status())

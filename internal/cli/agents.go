@@ -56,7 +56,7 @@ func readAgent(a *pb.Agent) presence.Agent {
 		App: a.GetApp(), Node: a.GetNode(), Address: a.GetAddress(), State: presence.State(a.GetState()),
 		LastSeen: wire.FromTime(a.GetLastSeen()).UTC().Truncate(time.Second), SkewSeconds: a.GetSkewSeconds(),
 		Report: presence.Report{
-			ID: r.GetId(), Host: r.GetHost(), Folder: r.GetFolder(), Version: r.GetVersion(), Managed: r.GetManaged(), Backlog: r.GetBacklog(), Trouble: r.GetTrouble(),
+			ID: r.GetId(), Host: r.GetHost(), Folder: r.GetFolder(), Version: r.GetVersion(), Managed: r.GetManaged(), Once: r.GetOnce(), Backlog: r.GetBacklog(), Trouble: r.GetTrouble(),
 		},
 	}
 }

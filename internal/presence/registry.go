@@ -50,6 +50,7 @@ type Report struct {
 	Folder  string `json:"folder" doc:"The watched folder, or a managed agent's root"`
 	Version string `json:"version"`
 	Managed bool   `json:"managed"`
+	Once    bool   `json:"once,omitempty" doc:"It ends by itself, so its absence is no alert"`
 	Backlog int64  `json:"backlog" doc:"Files that wait to be shipped"`
 	Trouble string `json:"trouble,omitempty"`
 }

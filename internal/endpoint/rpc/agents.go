@@ -33,7 +33,7 @@ func (s *agents) Attend(stream pb.Agents_AttendServer) error {
 			return err
 		}
 		return visit.Report(presence.Report{
-			ID: r.GetId(), Host: r.GetHost(), Folder: r.GetFolder(), Version: r.GetVersion(), Managed: r.GetManaged(), Backlog: r.GetBacklog(), Trouble: r.GetTrouble(),
+			ID: r.GetId(), Host: r.GetHost(), Folder: r.GetFolder(), Version: r.GetVersion(), Managed: r.GetManaged(), Once: r.GetOnce(), Backlog: r.GetBacklog(), Trouble: r.GetTrouble(),
 		}, wire.FromTime(r.GetClock()), r.GetResent())
 	}
 	if err := hear(); err != nil {
@@ -95,7 +95,7 @@ func (s *agents) ListAgents(ctx context.Context, _ *pb.ListAgentsRequest) (*pb.L
 	for _, a := range s.registry.Agents() {
 		response.Agents = append(response.Agents, &pb.Agent{
 			App: a.App, Node: a.Node, Address: a.Address, State: string(a.State), LastSeen: wire.ToTime(a.LastSeen), SkewSeconds: a.SkewSeconds,
-			Report: &pb.AgentReport{Id: a.ID, Host: a.Host, Folder: a.Folder, Version: a.Version, Managed: a.Managed, Backlog: a.Backlog, Trouble: a.Trouble},
+			Report: &pb.AgentReport{Id: a.ID, Host: a.Host, Folder: a.Folder, Version: a.Version, Managed: a.Managed, Once: a.Once, Backlog: a.Backlog, Trouble: a.Trouble},
 		})
 	}
 	return response, nil

@@ -35,7 +35,9 @@ type AgentReport struct {
 	Backlog int64  `protobuf:"varint,7,opt,name=backlog,proto3" json:"backlog,omitempty"`
 	Trouble string `protobuf:"bytes,8,opt,name=trouble,proto3" json:"trouble,omitempty"`
 	// How many files it has sent for each of the resends that it has finished, by id.
-	Resent        map[string]int64 `protobuf:"bytes,9,rep,name=resent,proto3" json:"resent,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"varint,2,opt,name=value"`
+	Resent map[string]int64 `protobuf:"bytes,9,rep,name=resent,proto3" json:"resent,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"varint,2,opt,name=value"`
+	// It ends by itself, so its absence is no alert.
+	Once          bool `protobuf:"varint,10,opt,name=once,proto3" json:"once,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -131,6 +133,13 @@ func (x *AgentReport) GetResent() map[string]int64 {
 		return x.Resent
 	}
 	return nil
+}
+
+func (x *AgentReport) GetOnce() bool {
+	if x != nil {
+		return x.Once
+	}
+	return false
 }
 
 type AgentOrders struct {
@@ -724,7 +733,7 @@ var File_dxp_v1_agents_proto protoreflect.FileDescriptor
 
 const file_dxp_v1_agents_proto_rawDesc = "" +
 	"\n" +
-	"\x13dxp/v1/agents.proto\x12\x06dxp.v1\x1a\x15dxp/v1/exchange.proto\"\xc9\x02\n" +
+	"\x13dxp/v1/agents.proto\x12\x06dxp.v1\x1a\x15dxp/v1/exchange.proto\"\xdd\x02\n" +
 	"\vAgentReport\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
 	"\x04host\x18\x02 \x01(\tR\x04host\x12\x16\n" +
@@ -734,7 +743,9 @@ const file_dxp_v1_agents_proto_rawDesc = "" +
 	"\x05clock\x18\x06 \x01(\v2\f.dxp.v1.TimeR\x05clock\x12\x18\n" +
 	"\abacklog\x18\a \x01(\x03R\abacklog\x12\x18\n" +
 	"\atrouble\x18\b \x01(\tR\atrouble\x127\n" +
-	"\x06resent\x18\t \x03(\v2\x1f.dxp.v1.AgentReport.ResentEntryR\x06resent\x1a9\n" +
+	"\x06resent\x18\t \x03(\v2\x1f.dxp.v1.AgentReport.ResentEntryR\x06resent\x12\x12\n" +
+	"\x04once\x18\n" +
+	" \x01(\bR\x04once\x1a9\n" +
 	"\vResentEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\x03R\x05value:\x028\x01\"f\n" +
