@@ -3,6 +3,7 @@ package monitor
 import (
 	"cmp"
 	"math"
+	"slices"
 	"time"
 
 	"dxp/fault"
@@ -32,8 +33,12 @@ var gatewayRetention = config.Retention{Age: 3 * day, Size: 1 << 30}
 type keeper struct {
 	*Monitor
 	consumer *exchange.Consumer
-	counter  *counter
 	doc      *config.Document
+
+	// The counter comes once it has been through the past. Until then new chunks wait for it.
+	recounted <-chan *counter
+	counter   *counter
+	uncounted []*tracestore.Chunk
 
 	held      []uint64 // the chunks since the last commit
 	committed uint64   // the position of the chunk before them
@@ -81,6 +86,8 @@ func (k *keeper) run(saved state, started time.Time) {
 		case <-reconfigured:
 		case done := <-k.catchUps:
 			k.waiting = append(k.waiting, waiter{k.x.TraceBacklog() - len(k.held), done})
+		case k.counter = <-k.recounted:
+			k.countWaiting()
 		case <-k.due:
 			k.commit()
 		case <-chores:
@@ -181,13 +188,30 @@ func (k *keeper) add(d *exchange.Delivery) {
 	if !k.sources.admit(c.Node, c.Incarnation, m.ID.Seq) {
 		return
 	}
+	if k.counter == nil {
+		c.Events = slices.Clone(c.Events) // or it would pin its whole record
+		k.uncounted = append(k.uncounted, c)
+	}
 	err := k.store.Add(c, func(c *tracestore.Chunk, e *trace.Event) {
-		k.counter.count(c.Node, e, now)
+		if k.counter != nil {
+			k.counter.count(c.Node, e, now)
+		}
 		b.Observe(c.Node, c.Incarnation, e)
 	})
 	if err != nil {
 		k.log.Error("some events of the trace cannot be read", "node", c.Node, "error", err)
 	}
+}
+
+func (k *keeper) countWaiting() {
+	now := k.x.Now()
+	for _, c := range k.uncounted {
+		_ = trace.Decode(c.Events, func(e *trace.Event) bool { // add has reported it
+			k.counter.count(c.Node, e, now)
+			return true
+		})
+	}
+	k.uncounted = nil
 }
 
 // release lets the queries go on that have waited for no more than so many chunks.

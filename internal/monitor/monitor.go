@@ -65,8 +65,9 @@ func Start(x *exchange.Exchange, links *link.Manager, log *slog.Logger) (*Monito
 	m.passed.Store(saved.Passed)
 	m.life, m.stop = context.WithCancel(context.Background())
 	past, started := m.store.View(), x.Now()
-	m.running.Go(func() { m.recount(past, started) })
-	m.running.Go(func() { (&keeper{Monitor: m, consumer: consumer, counter: m.flow.counter()}).run(saved, started) })
+	recounted := make(chan *counter, 1)
+	m.running.Go(func() { recounted <- m.recount(past, started) })
+	m.running.Go(func() { (&keeper{Monitor: m, consumer: consumer, recounted: recounted}).run(saved, started) })
 	if x.Gateway == "" {
 		links.HandleFromBelow(uplinkTopic, m.takeFromBelow)
 	} else {
@@ -105,13 +106,14 @@ func Seed(ctx context.Context, options exchange.Options) error {
 }
 
 // recount works out the last day's throughput again, from what was stored before this start.
-func (m *Monitor) recount(past *tracestore.View, started time.Time) {
+func (m *Monitor) recount(past *tracestore.View, started time.Time) *counter {
 	defer past.Close()
 	counter := m.flow.counter()
 	err := past.Since(m.life, trace.MicrosOf(started.Add(-longestChart)), func(c *tracestore.Chunk, e *trace.Event) { counter.count(c.Node, e, started) })
 	if err != nil && m.life.Err() == nil {
 		m.log.Warn("the charts lack some of the time before this start", "error", err)
 	}
+	return counter
 }
 
 // trouble is why a job keeps failing.

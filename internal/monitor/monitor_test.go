@@ -137,9 +137,9 @@ func TestRestartsBackupsAndRetention(t *testing.T) {
 		t.Helper()
 		equal(t, story(await(t, n.Node, sealed, "acknowledged"), "hub"), "accepted, delivered, acknowledged")
 		equal(t, cells(t, n.Node, ""), "a: on_time b: on_time c: exempt")
-		nodetest.Await(t, "the chart is whole", func() bool {
-			return n.Monitor.Throughput(monitor.Chart{Queue: "q"})[59] == monitor.Point{At: epoch.Add(61 * time.Minute), In: 2, Out: 1, Failed: 1, InBytes: 8, OutBytes: 5, FailedBytes: 3}
-		})
+		nodetest.Await(t, "the chart is whole", func() bool { return n.Monitor.Throughput(monitor.Chart{})[59].Failed > 0 })
+		want := monitor.Point{At: epoch.Add(61 * time.Minute), In: 2, Out: 1, Failed: 1, InBytes: 8, OutBytes: 5, FailedBytes: 3}
+		equal(t, n.Monitor.Throughput(monitor.Chart{Queue: "q"})[59], want)
 	}
 	check()
 	n.Restart(t)

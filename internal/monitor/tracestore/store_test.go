@@ -174,9 +174,9 @@ func TestExpiryAndDamageCostOnlyTheirSegments(t *testing.T) {
 	}
 }
 
-// BenchmarkQueries has ten million files of 2,000 stations over a month, each sent, delivered and acknowledged alone.
+// BenchmarkQueries has a million files of 2,000 stations over three days, each sent, delivered and acknowledged alone.
 func BenchmarkQueries(b *testing.B) {
-	const files, perChunk, apart = 10_000_000, 1000, 259_200
+	const files, perChunk, apart = 1_000_000, 1000, 259_200
 	f := newFixture(b)
 	seqOf := func(i int) uint64 { return uint64(epoch.UnixMicro()) + uint64(i)*apart + uint64(i*i%1000) }
 	var events []trace.Event
