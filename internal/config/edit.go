@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"dxp/fault"
+	"dxp/internal/convert"
 )
 
 // Edit sets or removes one entry.
@@ -177,4 +178,31 @@ func diffLines(before, after []string) (lines []string) {
 		lines, after = append(lines, mark+after[0]), after[1:]
 	}
 	return lines
+}
+
+// TryFormat returns a draft of a format as Format would if it were stored, whatever it would mean for the loads.
+func (d *Document) TryFormat(name string, settings YAML) (convert.Format, error) {
+	state, _, err := State{doc: &Document{Formats: d.Formats}}.Edit("", Edit{Section: "formats", Name: name, Value: settings})
+	if err != nil {
+		return convert.Format{}, err
+	}
+	return state.Document().Format(name)
+}
+
+// Section is a kind of entry, and the names of those that there are, in order.
+type Section struct {
+	Name    string
+	Entries []string
+}
+
+// Sections returns every section, in the document's order.
+func (d *Document) Sections() (all []Section) {
+	for _, settings := range d.tree().Children {
+		section := Section{Name: settings.Key}
+		for _, entry := range settings.Children {
+			section.Entries = append(section.Entries, entry.Key)
+		}
+		all = append(all, section)
+	}
+	return all
 }

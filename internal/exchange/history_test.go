@@ -14,7 +14,7 @@ import (
 const editedFile = `
 queues: {a: {max_messages: 5}, b: {}}
 databases: {main: "postgres://u:hunter2@db/x"}
-apps: {erp: {send: [a], create: ["queue/made*"]}}
+apps: {erp: {send: [a, "made*"], create: ["queue/made*"]}}
 `
 
 func (f *fixture) edit(options EditOptions, edits ...config.Edit) error {

@@ -12,6 +12,7 @@ import (
 // servePortal serves the pages for people at the root.
 func (n *Node) servePortal(routes *http.ServeMux, parts overview.Parts, reach func() client.Profile) {
 	server := &portal.Server{Parts: parts, Alerts: n.Alerts, Kept: parts.Archive, Links: n.Links, Recent: n.recent, Reach: reach, Log: n.log}
+	server.Backup, server.Registry = n.Backup, n.Registry
 	if n.Member != nil {
 		server.Members, server.Switch = n.Member.forPortal, n.Member.switchFor
 	}
@@ -27,9 +28,6 @@ func (m *Member) forPortal() (members []portal.Member) {
 }
 
 func (m *Member) switchFor(session *exchange.Session, to string) (err error) {
-	defer session.Record(&err, "cluster.switch", to)
-	if err = session.Require(exchange.Administer); err == nil {
-		_, err = m.Switch(to)
-	}
+	_, err = m.SwitchFor(session, to)
 	return err
 }

@@ -1,13 +1,11 @@
 package portal
 
 import (
-	"encoding/json"
 	"maps"
 	"slices"
 	"strings"
 
 	"dxp/internal/config"
-	"dxp/internal/exchange"
 )
 
 func showNewExpectation(v *visit) error {
@@ -39,9 +37,5 @@ func (v *visit) settings(fields ...string) map[string]any {
 
 // addEntry leaves it to the configuration to read and check the settings.
 func (v *visit) addEntry(section, name string, settings map[string]any) error {
-	text, err := json.Marshal(settings)
-	if err == nil {
-		_, err = v.session.Edit(exchange.EditOptions{}, config.Edit{Section: section, Name: name, Value: config.YAML(text), New: true})
-	}
-	return err
+	return v.edit(config.Edit{Section: section, Name: name, Value: asYAML(settings), New: true})
 }

@@ -30,10 +30,12 @@ import (
 	"dxp/fault"
 	"dxp/internal/alert"
 	"dxp/internal/archive"
+	"dxp/internal/backup"
 	"dxp/internal/exchange"
 	"dxp/internal/link"
 	"dxp/internal/overview"
 	"dxp/internal/recent"
+	"dxp/internal/registry"
 )
 
 //go:embed pages/* static words
@@ -42,10 +44,12 @@ var files embed.FS
 // Server is the portal of a node.
 type Server struct {
 	overview.Parts
-	Alerts *alert.Manager
-	Kept   *archive.Store
-	Links  *link.Manager
-	Recent *recent.Log
+	Alerts   *alert.Manager
+	Kept     *archive.Store
+	Links    *link.Manager
+	Recent   *recent.Log
+	Backup   *backup.Source
+	Registry *registry.Registry
 	// Reach returns a profile without a name and a secret.
 	Reach func() client.Profile
 	// Members describes the cluster, and Switch hands over. They are nil on a single node.

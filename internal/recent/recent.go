@@ -7,6 +7,9 @@ import (
 	"sync"
 )
 
+// Topic is the question by which a node asks one below it for its lines.
+const Topic = "log"
+
 const (
 	maxLines = 1000
 	maxLine  = 2000 // bytes

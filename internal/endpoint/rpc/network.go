@@ -8,13 +8,14 @@ import (
 
 	"dxp/internal/exchange"
 	"dxp/internal/link"
+	"dxp/internal/recent"
 	pb "dxp/proto/dxp/v1"
 )
 
 // The questions that a node answers for those above it.
 const (
 	askStatus = "status"
-	askLog    = "log"
+	askLog    = recent.Topic
 )
 
 // linkService lets gateways in.
