@@ -112,8 +112,6 @@ func alertPage(a alert.Alert) string {
 		return "/failures"
 	case alert.Rejects:
 		return "/failures/rows"
-	case alert.LoadFailing:
-		return "/loads"
 	case alert.TargetFailing, alert.LinkBacklog:
 		return "/transfers"
 	case alert.AgentOffline, alert.AgentFailing:

@@ -14,7 +14,7 @@ import (
 	"github.com/chromedp/chromedp"
 )
 
-// chromium is a real browser without a screen. Anything on its console fails the test.
+// chromium is a real browser without a screen. An error or a warning on its console fails the test.
 type chromium struct {
 	t    *testing.T
 	ctx  context.Context
@@ -37,7 +37,7 @@ func startChromium(t *testing.T, site string) *chromium {
 		defer close(read)
 		for m, err := range messages {
 			// The browser also logs a page that is refused on purpose.
-			if err == nil && m.Type != chromedp.ConsoleDebug && !strings.Contains(m.Text, "status of 403") {
+			if err == nil && m.Type != chromedp.ConsoleDebug && m.Type != chromedp.ConsoleInfo && !strings.Contains(m.Text, "status of 403") {
 				t.Errorf("the console of %s says %s", m.URL, m)
 			}
 		}

@@ -100,16 +100,21 @@ type entry struct {
 	Current           bool
 }
 
+// Opens reports whether the visitor may open the page at a path.
+func (v *visit) Opens(path string) bool {
+	if path == "/" {
+		path += "{$}"
+	}
+	need, served := v.needs["GET "+path]
+	return served && v.May(need)
+}
+
 // Menus returns the pages that the visitor may open.
 func (v *visit) Menus() (menus []menu) {
 	add := func(title string, entries ...entry) {
 		m := menu{Title: title}
 		for _, e := range entries {
-			pattern := "GET " + e.Path
-			if e.Path == "/" {
-				pattern += "{$}"
-			}
-			if need, served := v.needs[pattern]; served && v.May(need) {
+			if v.Opens(e.Path) {
 				e.Current = v.r.URL.Path == e.Path || strings.HasPrefix(v.r.URL.Path, e.Path+"/")
 				m.Entries = append(m.Entries, e)
 			}

@@ -123,7 +123,7 @@ func (v *visit) otherSystems(report overview.Report) (places []*place) {
 		places = append(places, p)
 	}
 	for _, l := range report.Loads {
-		add(l.Table, "loads", "/loads", l.State, l.Queue)
+		add(l.Table, "loads", address("/trace", "queue", l.Queue, "kind", "loaded"), l.State, l.Queue)
 	}
 	for _, t := range report.Transfers {
 		add(t.Name, "publications", "/transfers", t.State, "")

@@ -54,6 +54,9 @@ document.addEventListener("keydown", (event) => {
   document.querySelector("[role=search] input")?.focus();
 });
 
+// The newest slots matter most.
+for (const board of document.querySelectorAll(".board")) board.parentElement.scrollLeft = board.scrollWidth;
+
 // On a phone the navigation is a strip, which may hide the current page.
 const current = document.querySelector(".side [aria-current]");
 if (current) current.closest("nav").scrollLeft = current.offsetLeft - 48;
