@@ -98,7 +98,7 @@ func (m *Manager) look(ctx context.Context) {
 
 func (m *Manager) see(ctx context.Context) scene {
 	sc := scene{now: m.x.Now().UTC().Truncate(time.Millisecond), routes: m.reader.Links.Routes(), agents: m.reader.Agents.Agents(), channels: m.channels()}
-	sc.doc, _ = m.x.Config()
+	sc.doc = m.x.WholeConfig()
 	var err error
 	sc.standings, err = m.reader.Monitor.Standings(ctx)
 	sc.boardDown = err != nil

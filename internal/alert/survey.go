@@ -207,6 +207,7 @@ func (s *survey) agentsAway() {
 		case a.State == presence.Unknown:
 			s.unsure[offline], s.unsure[failing] = true, true
 			s.silent[a.App] = append(s.silent[a.App], s.wayTo(a.Node)...)
+		case a.State == presence.Offline && a.Once: // it is meant to end
 		case a.State == presence.Offline && watched[[2]string{a.App, a.Folder}]: // another has taken its place
 		case a.State == presence.Offline:
 			s.add(offline, facts{Time: a.LastSeen})

@@ -103,6 +103,7 @@ func (p packer) single(from *exchange.Consumer, d *exchange.Delivery) *parcel {
 		m.ContentType = "application/json"
 	}
 	head := &message.Message{Kind: m.Kind, ContentType: m.ContentType, File: m.File}
+	m.TraceContext().AddTo(head)
 	return &parcel{name: it.name, items: []*item{it}, values: values, head: head}
 }
 
