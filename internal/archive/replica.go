@@ -42,9 +42,8 @@ type replica struct {
 	whole       chan struct{} // closed once the folder has every shelf
 }
 
-func (s *Store) replicate(ctx context.Context, to *cluster.Files, proveActive func(context.Context) error) {
-	s.replica = &replica{Files: to.Sealed(s.vault), turn: rand.Text(), proveActive: proveActive, whole: make(chan struct{})}
-	s.replica.life, s.replica.end = context.WithCancel(ctx)
+func (s *Store) replicate(life context.Context, end func(), to *cluster.Files, proveActive func(context.Context) error) {
+	s.replica = &replica{Files: to.Sealed(s.vault), life: life, end: end, turn: rand.Text(), proveActive: proveActive, whole: make(chan struct{})}
 }
 
 func (r *replica) originOf(number int64) string { return fmt.Sprint(r.turn, "-", number) }
@@ -250,7 +249,7 @@ func Seed(ctx context.Context, options exchange.Options) (err error) {
 		return err
 	}
 	defer func() { err = errors.Join(err, s.Close()) }()
-	s.replicate(ctx, options.Member.Files(FolderName), nil)
+	s.replicate(ctx, func() {}, options.Member.Files(FolderName), nil)
 	there, err := s.replica.parcels("")
 	for _, sh := range s.allShelves() {
 		if err != nil || len(there[sh.Origin]) > 0 {

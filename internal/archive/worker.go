@@ -40,7 +40,8 @@ func OpenFor(x *exchange.Exchange) (*Store, error) {
 		return retentions
 	}))
 	if files := x.ClusterFiles(FolderName); err == nil && files != nil {
-		s.replicate(context.Background(), files, x.ProveActive)
+		life, end := x.Turn()
+		s.replicate(life, end, files, x.ProveActive)
 	}
 	return s, err
 }

@@ -132,6 +132,20 @@ func (x *Exchange) removeStrays(ctx context.Context) error {
 	return nil
 }
 
+// Turn returns a context that also ends when the exchange does. A member that is cut off must not
+// wait for the cluster's files, as its clients stay with it until it has stopped.
+func (x *Exchange) Turn() (context.Context, context.CancelFunc) {
+	ctx, cancel := context.WithCancel(context.Background())
+	go func() {
+		select {
+		case <-x.Done():
+			cancel()
+		case <-ctx.Done():
+		}
+	}()
+	return ctx, cancel
+}
+
 // Leased reports whether the node is sure to be the only one that takes work. A single one always is.
 func (x *Exchange) Leased() bool { return x.journal.Leased() }
 

@@ -54,7 +54,7 @@ type Tree struct {
 // Open recovers the tree, and starts sending what has settled and removing what has expired.
 func Open(x *exchange.Exchange, log *slog.Logger) (*Tree, error) {
 	t := &Tree{x: x, log: log, store: newStore(x, filepath.Join(x.Dir, Folder), log), accounts: map[string]*account{}, inboxes: map[string]*inbox{}}
-	t.life, t.end = context.WithCancel(context.Background())
+	t.life, t.end = x.Turn()
 	if files := x.ClusterFiles(Folder); files != nil {
 		t.store.replica = &replica{Files: files.Sealed(x.Vault), life: t.life, absent: map[uint64][]extent{}}
 	}
