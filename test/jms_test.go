@@ -12,9 +12,11 @@ import (
 	"os"
 	"os/exec"
 	"regexp"
+	"strings"
 	"testing"
 	"time"
 
+	"dxp/bench/launch"
 	"dxp/client"
 )
 
@@ -29,11 +31,19 @@ func TestJMS(t *testing.T) {
 			h, secure := startAMQPHub(t, string(config)), startAMQPHub(t, string(config), "--tls")
 			trustStore, keyStore := secure.javaStores("java")
 
-			restarts, restarted := make(chan struct{}), make(chan struct{}, 1)
+			cluster := newTrio(newSite(t))
+			var clusterURLs []string
+			for _, m := range cluster.Members {
+				address := launch.FreeAddress()
+				m.Flags, clusterURLs = append(m.Flags, "--amqp", address), append(clusterURLs, "amqp://"+address)
+			}
+			clusterKey := decode[client.Profile](t, cluster.at(cluster.start(string(config))).dxp("key", "java").ok())
+
+			restarts, restarted := make(chan string), make(chan struct{}, 1)
 			ctx, cancel := context.WithTimeout(t.Context(), 4*patience)
-			control := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) {
+			control := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
 				select {
-				case restarts <- struct{}{}:
+				case restarts <- r.URL.Path:
 					<-restarted
 				case <-ctx.Done():
 				}
@@ -50,6 +60,7 @@ func TestJMS(t *testing.T) {
 				"JMS_ADDRESS="+h.amqp, "JMS_SECRET="+h.profile("java").Secret, "JMS_GUEST_SECRET="+h.profile("guest").Secret,
 				"JMS_STOCK_SECRET="+h.profile("stock").Secret, "JMS_REST_URL="+h.Admin.URLs[0],
 				"JMS_TLS_ADDRESS="+secure.amqp, "JMS_TLS_SECRET="+secure.profile("java").Secret,
+				"JMS_CLUSTER_URLS="+strings.Join(clusterURLs, ","), "JMS_CLUSTER_SECRET="+clusterKey.Secret,
 				"JMS_TRUST_STORE="+trustStore, "JMS_KEY_STORE="+keyStore)
 			var report []byte
 			ended := make(chan error, 1)
@@ -60,8 +71,12 @@ func TestJMS(t *testing.T) {
 			}()
 			for {
 				select {
-				case <-restarts:
-					h.restart()
+				case path := <-restarts:
+					if path == "/cluster" {
+						cluster.loseActive()
+					} else {
+						h.restart()
+					}
 					restarted <- struct{}{}
 				case err := <-ended:
 					total := regexp.MustCompile(`(?m)Tests run: [1-9]\d*, Failures: 0, Errors: 0, Skipped: 0$`).Find(report)
