@@ -38,7 +38,7 @@ func Enrol(ctx context.Context, token, path string, with ...Option) (Profile, er
 	}
 	// Once the token is spent, only this key can fetch its certificate again.
 	pending := path + ".pending-key"
-	key, err := pendingKey(pending)
+	key, isNew, err := pendingKey(pending)
 	if err != nil {
 		return Profile{}, fmt.Errorf("save the new key beside the profile: %w", err)
 	}
@@ -46,6 +46,9 @@ func Enrol(ctx context.Context, token, path string, with ...Option) (Profile, er
 	p.Certificate, err = askStranger(p, with, func(node pb.EnrolmentClient) (*pb.Certified, error) {
 		return node.Enrol(ctx, &pb.EnrolRequest{Name: a.Name, PublicKey: a.Public, Token: a.Token, Signature: a.Signature})
 	})
+	if isNew && fault.CodeOf(err) == fault.Unauthenticated {
+		_ = os.Remove(pending) // it was never certified, and the refusal is what matters
+	}
 	if err != nil {
 		return Profile{}, err
 	}
@@ -66,15 +69,16 @@ func askStranger(p Profile, with []Option, ask func(pb.EnrolmentClient) (*pb.Cer
 	return answer.GetPem(), wire.FromStatus(err)
 }
 
-func pendingKey(path string) (auth.PrivateKey, error) {
-	if text, err := os.ReadFile(path); err == nil {
-		return auth.ParsePrivateKey(string(text))
-	} else if !errors.Is(err, fs.ErrNotExist) {
-		return auth.PrivateKey{}, err
-	}
-	key, err := auth.NewPrivateKey()
+func pendingKey(path string) (key auth.PrivateKey, isNew bool, err error) {
+	text, err := os.ReadFile(path)
 	if err == nil {
+		key, err = auth.ParsePrivateKey(string(text))
+	}
+	if !errors.Is(err, fs.ErrNotExist) {
+		return key, false, err
+	}
+	if key, err = auth.NewPrivateKey(); err == nil {
 		err = disk.WriteFile(path, strings.NewReader(key.PEM), 0o600)
 	}
-	return key, err
+	return key, true, err
 }

@@ -35,14 +35,15 @@ func TestServiceInstallPrintsItsUnit(t *testing.T) {
 	}
 }
 
-func TestTheAgentProgramShipsAndInstallsItself(t *testing.T) {
+func TestTheAgentProgramEnrolsShipsAndInstallsItself(t *testing.T) {
 	t.Parallel()
-	h := startHub(t, "queues: {surface: {}}\napps: {station: {send: [surface]}}")
+	h := startHub(t, "queues: {surface: {}}\napps: {station: {send: [surface]}}", "--tls")
 	program, err := launch.Build(h.context(), "dxp/cmd/dxp-agent", t.TempDir())
 	must(t, err)
 	station := &site{launch.Site{Program: program, Dir: h.Dir}, t}
 	h.write("out/a.csv", "1,2\n")
-	args := []string{"agent", "out", "--to", "surface", "--profile", h.key("station"), "--settle", "1ms", "--limit", "1MB"}
+	station.dxp("enrol", h.dxp("token", "station").ok()).ok()
+	args := []string{"agent", "out", "--to", "surface", "--profile", "station.json", "--settle", "1ms", "--limit", "1MB"}
 	station.dxp(append(args, "--once")...).ok()
 	equal(t, h.dxp("receive", "surface", "--count", "1").ok(), "1,2\n\n")
 	unit := station.dxp(append([]string{"service", "install", "--print"}, args...)...).ok()

@@ -48,8 +48,8 @@ func (n *Node) notReady() string {
 	}
 	select {
 	case <-n.Links.Configured():
-		if n.guard.awaitsCertificate() {
-			return "waiting for the first certificate from the hub"
+		if n.guard.awaitsHub() {
+			return "waiting for the first answer from the hub"
 		}
 		return ""
 	default:

@@ -42,6 +42,7 @@ type guard struct {
 
 	files  atomic.Pointer[tlsFiles]
 	issued atomic.Pointer[issued] // nil on the hub, and until a gateway has been heard by it
+	tried  atomic.Bool            // to reach the hub
 }
 
 // startGuard reads the node's certificates, secures its main door and writes admin.json.
@@ -75,7 +76,7 @@ func (n *Node) startRegistry() {
 	n.Registry = registry.New(n.Exchange, n.Links, n.guard)
 	n.onStop(supervise.Go(func(ctx context.Context) { n.guard.watch(ctx, n.Registry) }))
 	if n.Exchange.Gateway != "" {
-		n.onStop(supervise.Go(func(ctx context.Context) { n.guard.keepIntroduced(ctx, n.Registry) }))
+		n.onStop(supervise.Go(func(ctx context.Context) { n.guard.keepIntroduced(ctx, n.Registry, n.Links.Configured()) }))
 	}
 }
 

@@ -36,13 +36,19 @@ func (i *issued) parse() error {
 	return err
 }
 
-// awaitsCertificate reports whether the apps' profiles would not trust a door yet.
-func (g *guard) awaitsCertificate() bool {
-	return g.x.Gateway != "" && len(g.secured) > 0 && g.options.CertFile == "" && g.issued.Load() == nil
+// awaitsHub reports whether a new gateway must hear from the hub before it is ready. One that needs
+// no certificate waits for a single attempt, so that profiles can lead to it from then on.
+func (g *guard) awaitsHub() bool {
+	needsCertificate := len(g.secured) > 0 && g.options.CertFile == ""
+	return g.x.Gateway != "" && g.issued.Load() == nil && (needsCertificate || !g.tried.Load())
 }
 
 // keepIntroduced tells the hub how the gateway is reached, and has it renew the gateway's certificate.
-func (g *guard) keepIntroduced(ctx context.Context, r *registry.Registry) {
+func (g *guard) keepIntroduced(ctx context.Context, r *registry.Registry, configured <-chan struct{}) {
+	select {
+	case <-configured:
+	case <-ctx.Done():
+	}
 	var done time.Time
 	var complaint string
 	for pause := firstIntroPause; supervise.Pause(ctx, pause, nil); pause = min(pause+pause/4, guardInterval) {
@@ -50,7 +56,8 @@ func (g *guard) keepIntroduced(ctx context.Context, r *registry.Registry) {
 			pause = guardInterval
 			continue
 		}
-		switch err := g.introduce(ctx, r, done.IsZero()); {
+		err := g.introduce(ctx, r, done.IsZero())
+		switch g.tried.Store(true); {
 		case err == nil:
 			done, complaint = g.x.Now(), ""
 		case ctx.Err() != nil || slices.Contains([]fault.Code{fault.Refused, fault.NotFound, fault.Timeout}, fault.CodeOf(err)): // the link says that it is down

@@ -123,8 +123,5 @@ func Keep(ctx context.Context, x *exchange.Exchange, name string, value any) err
 	if err != nil || bytes.Equal(text, x.Stored(name)) {
 		return err
 	}
-	tx := x.System().Begin()
-	tx.Store(name, text)
-	_, err = tx.Commit(ctx)
-	return err
+	return x.System().Store(ctx, name, text)
 }

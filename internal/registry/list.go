@@ -68,29 +68,6 @@ func (r *Registry) List(admin *exchange.Session, name string) (items []Item, err
 	return items, nil
 }
 
-// Ends returns, by whose they are, the ends of the nodes' certificates. An account is among them
-// once all that it can log in with is ending or has ended.
-func (r *Registry) Ends() map[string]time.Time {
-	items, _ := r.List(r.x.System(), "") // the node itself is never refused
-	ends, provided := map[string]time.Time{}, map[string]bool{}
-	for _, item := range items {
-		switch {
-		case item.OfNode():
-			whose := item.Name + " " + item.Kind
-			if first, seen := ends[whose]; !seen || item.Ends.Before(first) {
-				ends[whose] = item.Ends
-			}
-		case item.Kind == auth.Token.String() || item.State == Revoked:
-		case item.State == Valid:
-			provided[item.Name] = true
-		case item.Ends.After(ends[item.Name]):
-			ends[item.Name] = item.Ends
-		}
-	}
-	maps.DeleteFunc(ends, func(whose string, _ time.Time) bool { return provided[whose] })
-	return ends
-}
-
 func (r *Registry) nodeItems(now time.Time) (items []Item) {
 	own := r.self.Certificates()
 	for _, kind := range slices.Sorted(maps.Keys(own)) {
