@@ -16,10 +16,11 @@ const (
 	Certificate      // from the node's CA, by its public key, which a renewal keeps
 	Token            // good for one certificate
 	Ban              // a revoked certificate from a site's CA
+	Password         // chosen elsewhere, under a slow hash; for SFTP and FTP
 )
 
 func (k Kind) String() string {
-	return map[Kind]string{Secret: "secret", Certificate: "certificate", Token: "token", Ban: "revoked"}[k]
+	return map[Kind]string{Secret: "secret", Certificate: "certificate", Token: "token", Ban: "revoked", Password: "password"}[k]
 }
 
 // Entry is one credential of an account.
@@ -33,6 +34,8 @@ type Entry struct {
 	Ends     time.Time // zero for never
 	// Life is how long a certificate lasts from each renewal.
 	Life time.Duration
+	// Salt is a password's.
+	Salt [16]byte
 }
 
 // Ended reports whether the entry's time is over.
@@ -46,7 +49,8 @@ const (
 	atMade     = atRetiring + 1
 	atEnds     = atMade + 8
 	atLife     = atEnds + 8
-	entrySize  = atLife + 8
+	atSalt     = atLife + 8
+	entrySize  = atSalt + len(Entry{}.Salt)
 )
 
 // Keyring is the entries of one account, end to end, as they are stored. It is searched at every call.
@@ -63,6 +67,7 @@ func NewKeyring(entries []Entry) (r Keyring) {
 		for _, millis := range []int64{e.Made.UnixMilli(), e.Ends.UnixMilli(), e.Life.Milliseconds()} {
 			r = binary.BigEndian.AppendUint64(r, uint64(millis))
 		}
+		r = append(r, e.Salt[:]...)
 	}
 	return r
 }
@@ -72,6 +77,7 @@ func decodeEntry(stored []byte) Entry {
 	return Entry{
 		Key: Key(stored), ID: ID(stored[atID:]), Kind: Kind(stored[atKind]), Retiring: stored[atRetiring] == 1,
 		Made: time.UnixMilli(millis(atMade)), Ends: time.UnixMilli(millis(atEnds)), Life: time.Duration(millis(atLife)) * time.Millisecond,
+		Salt: [16]byte(stored[atSalt:]),
 	}
 }
 

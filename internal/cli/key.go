@@ -28,7 +28,7 @@ type issuing struct {
 
 func newKeyCommand() *cobra.Command {
 	var i issuing
-	var certificate bool
+	var certificate, password bool
 	cmd := &cobra.Command{
 		Use:   "key NAME",
 		Short: "Print a new profile for an app or a gateway",
@@ -36,13 +36,19 @@ func newKeyCommand() *cobra.Command {
 cannot be shown again. The account's earlier profiles stay valid.
 
 With --cert, print a client certificate and its private key as PEM instead. With these, a client
-logs in over TLS without a password, such as by AMQP's SASL EXTERNAL.`,
+logs in over TLS without a password, such as by AMQP's SASL EXTERNAL.
+
+With --password, take the password that an app's scripts have already, from the terminal or the first
+line of stdin, and print nothing. It works on SFTP and FTP only, and replaces the app's earlier one.`,
 		Example: `  dxp key station-54511 > station.json
   dxp key logger --via east --overlap 72h > logger.json
   dxp key erp --cert --out erp.pem
+  dxp key partner --password < password.txt
   dxp key --list stations.csv --like station --out profiles`,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			if !certificate {
+			if password {
+				return i.run(cmd, args, importPassword, "")
+			} else if !certificate {
 				return i.run(cmd, args, newProfile, ".json")
 			} else if i.via != "" || len(i.addresses) > 0 {
 				return usagef("a certificate holds no address, so --cert cannot go with --via or --address")
@@ -52,6 +58,10 @@ logs in over TLS without a password, such as by AMQP's SASL EXTERNAL.`,
 	}
 	i.bind(cmd, "end it after this long (default: never for a secret, 2 years for --cert)")
 	cmd.Flags().BoolVar(&certificate, "cert", false, "print a client certificate and its key, rather than a profile")
+	cmd.Flags().BoolVar(&password, "password", false, "read an existing password for SFTP and FTP, rather than print a profile")
+	for _, other := range []string{"cert", "list", "out", "via", "address"} {
+		cmd.MarkFlagsMutuallyExclusive("password", other)
+	}
 	return cmd
 }
 
@@ -105,7 +115,7 @@ func (i *issuing) run(cmd *cobra.Command, args []string, issue issuer, suffix st
 	}
 	return i.conn.run(cmd, func(c *client.Client) error {
 		text, err := issue(cmd, c, i.request(args[0], i.via))
-		if err != nil {
+		if err != nil || text == nil {
 			return wire.FromStatus(err)
 		}
 		if i.path != "" {
@@ -128,6 +138,14 @@ func newProfile(cmd *cobra.Command, c *client.Client, request *pb.NewProfileRequ
 func newCertificate(cmd *cobra.Command, c *client.Client, request *pb.NewProfileRequest) ([]byte, error) {
 	certificate, err := pb.NewAdminClient(c.Conn()).NewCertificate(cmd.Context(), request)
 	return []byte(certificate.GetPem()), err
+}
+
+func importPassword(cmd *cobra.Command, c *client.Client, request *pb.NewProfileRequest) ([]byte, error) {
+	password, err := readPassword(cmd)
+	if err == nil {
+		_, err = pb.NewCredentialsClient(c.Conn()).ImportPassword(cmd.Context(), &pb.ImportPasswordRequest{Order: request, Password: []byte(password)})
+	}
+	return nil, err
 }
 
 func newToken(cmd *cobra.Command, c *client.Client, request *pb.NewProfileRequest) ([]byte, error) {

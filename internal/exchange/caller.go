@@ -15,6 +15,7 @@ import (
 
 	"dxp/fault"
 	"dxp/internal/auth"
+	"dxp/internal/password"
 )
 
 // sweepInterval is how often open connections are looked over. One is cut at the second look that
@@ -24,6 +25,7 @@ const sweepInterval = 500 * time.Millisecond
 // gate is what the exchange knows of those who connect.
 type gate struct {
 	brake   *auth.Brake
+	hasher  password.Hasher
 	site    atomic.Pointer[auth.Site]
 	callers sync.Map // those that have logged in, as keys
 }

@@ -22,6 +22,7 @@ import (
 	"dxp/internal/disk"
 	"dxp/internal/envelope"
 	"dxp/internal/journal"
+	"dxp/internal/password"
 	"dxp/internal/trace"
 	"dxp/internal/vault"
 	"dxp/message"
@@ -140,7 +141,7 @@ func OpenContext(ctx context.Context, options Options) (*Exchange, error) {
 		dirLock:   flock.New(filepath.Join(options.Dir, "lock")),
 		unwritten: semaphore.NewWeighted(maxUnwritten),
 		broker:    broker.New(),
-		gate:      gate{brake: auth.NewBrake()},
+		gate:      gate{brake: auth.NewBrake(), hasher: password.NewHasher()},
 		consumers: map[*Consumer]struct{}{},
 		holds:     map[*hold]bool{},
 

@@ -116,6 +116,8 @@ func (s *Session) addKey(name string, entry auth.Entry, terms Terms) (err error)
 	return s.x.changeKeys(name, func(entries []auth.Entry) ([]auth.Entry, error) {
 		if terms.RevokeEarlier {
 			entries = slices.DeleteFunc(entries, func(e auth.Entry) bool { return e.Kind != auth.Ban })
+		} else if entry.Kind == auth.Password && terms.Overlap == 0 {
+			entries = slices.DeleteFunc(entries, func(e auth.Entry) bool { return e.Kind == auth.Password })
 		}
 		for i, e := range entries {
 			if ends := entry.Made.Add(terms.Overlap); terms.Overlap > 0 && e.Kind != auth.Ban {

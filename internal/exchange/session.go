@@ -31,6 +31,7 @@ type Session struct {
 type proof struct {
 	key       auth.Key
 	certified bool
+	imported  bool   // a password
 	site      bool   // the certificate is not on the ring, and a site's CA must vouch for it
 	public    []byte // the key of one that is on the ring
 }
@@ -83,6 +84,8 @@ func (s *Session) validUntil(a *access) (ends time.Time, err error) {
 	kind, refusal := auth.Secret, errUnauthenticated
 	if p.certified {
 		kind, refusal = auth.Certificate, errUnknownCertificate
+	} else if p.imported {
+		kind = auth.Password
 	}
 	switch {
 	// A gateway also has the keys of the apps below it, to pass them on.

@@ -60,7 +60,7 @@ func (r *Registry) List(admin *exchange.Session, name string) (items []Item, err
 			item.State = Retiring
 		case c.Kind == auth.Certificate:
 			item.State = stateOf(c.Ends.Sub(now), min(notice, c.Life/3))
-		case c.Kind == auth.Secret && !c.Ends.IsZero():
+		case (c.Kind == auth.Secret || c.Kind == auth.Password) && !c.Ends.IsZero():
 			item.State = stateOf(c.Ends.Sub(now), min(notice, c.Ends.Sub(c.Made)/3))
 		}
 		items = append(items, item)

@@ -12,11 +12,9 @@ import (
 	"time"
 	"unicode/utf8"
 
-	"golang.org/x/crypto/argon2"
-	"golang.org/x/text/unicode/norm"
-
 	"dxp/fault"
 	"dxp/internal/exchange"
+	slow "dxp/internal/password"
 )
 
 // The bounds of a password, in characters.
@@ -29,11 +27,7 @@ const (
 const (
 	hashPrefix = "$argon2id$v=19$"
 	hashCosts  = "m=%d,t=%d,p=1"
-	hashMemory = 19 << 10 // KiB
-	hashPasses = 2
-	hashSize   = 32
 
-	maxHashing = 2
 	maxWaiting = 32
 	// resetTime is how long after a link has signed somebody in they need not know their password.
 	resetTime = 15 * time.Minute
@@ -42,19 +36,17 @@ const (
 var errBusy = fault.New(fault.Unavailable, "too many people are signing in at once: try again in a moment")
 
 func (s *Service) derive(ctx context.Context, password, salt string, memory, passes uint32) (string, error) {
-	if err := s.hashing.Acquire(ctx, 1); err != nil {
+	key, err := s.hasher.Hash(ctx, password, []byte(salt), memory, passes)
+	if err != nil {
 		return "", err
 	}
-	defer s.hashing.Release(1)
-	// Keyboards differ in how they compose a letter, and in the width of their digits.
-	key := argon2.IDKey(norm.NFKC.Bytes([]byte(password)), []byte(salt), passes, memory, 1, hashSize)
 	encode := base64.RawStdEncoding.EncodeToString
 	return hashPrefix + fmt.Sprintf(hashCosts, memory, passes) + "$" + encode([]byte(salt)) + "$" + encode(key), nil
 }
 
 // matches takes as long for somebody who has no password.
 func (s *Service) matches(ctx context.Context, password, hash string) error {
-	memory, passes, salt := uint32(hashMemory), uint32(hashPasses), []byte(rand.Text())
+	memory, passes, salt := uint32(slow.Memory), uint32(slow.Passes), []byte(rand.Text())
 	if parts := strings.Split(strings.TrimPrefix(hash, hashPrefix), "$"); len(parts) == 3 {
 		_, err := fmt.Sscanf(parts[0], hashCosts, &memory, &passes)
 		if err == nil {
@@ -131,7 +123,7 @@ func (s *Service) setPassword(ctx context.Context, by *exchange.Session, needed 
 		by.Record(&err, "user.password", name)
 		return err
 	}
-	hash, err := s.derive(ctx, password, rand.Text(), hashMemory, hashPasses)
+	hash, err := s.derive(ctx, password, rand.Text(), slow.Memory, slow.Passes)
 	if err != nil {
 		return err
 	}

@@ -12,6 +12,7 @@ import (
 
 	"dxp/fault"
 	"dxp/internal/exchange"
+	slow "dxp/internal/password"
 )
 
 // door is how the audit log names this way in.
@@ -27,7 +28,7 @@ var ErrWrongPassword = fault.New(fault.Unauthenticated, "the name or the passwor
 type Service struct {
 	x       *exchange.Exchange
 	origin  string
-	hashing *semaphore.Weighted
+	hasher  slow.Hasher
 	waiting *semaphore.Weighted // checks of passwords that are in progress or in line
 	brake   brake
 	oidc    oidcState
@@ -39,7 +40,7 @@ type Service struct {
 
 // Open picks up the sign-ins that the node has stored. Browsers reach the node at origin.
 func Open(x *exchange.Exchange, origin string) (*Service, error) {
-	s := &Service{x: x, origin: origin, hashing: semaphore.NewWeighted(maxHashing), waiting: semaphore.NewWeighted(maxWaiting), oidc: newOIDCState()}
+	s := &Service{x: x, origin: origin, hasher: slow.NewHasher(), waiting: semaphore.NewWeighted(maxWaiting), oidc: newOIDCState()}
 	return s, s.loadGrants()
 }
 

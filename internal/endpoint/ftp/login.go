@@ -81,7 +81,7 @@ func (c *connection) name(user string) reply {
 			return say(232, "logged in by certificate")
 		}
 	}
-	return say(331, "send the profile's secret as the password")
+	return say(331, "send the password, or the profile's secret")
 }
 
 func (c *connection) password(secret string) reply {
@@ -91,7 +91,7 @@ func (c *connection) password(secret string) reply {
 	case c.user == "":
 		return say(503, "send USER first")
 	}
-	session, err := c.caller.Login(c.user, secret)
+	session, err := c.caller.LoginOnce(c.ctx, c.user, secret)
 	if err == nil {
 		c.admit(session)
 		return say(230, "logged in")

@@ -29,6 +29,11 @@ func (s *credentialsService) NewToken(ctx context.Context, request *pb.NewProfil
 	return &pb.EnrolmentToken{Token: token}, err
 }
 
+func (*credentialsService) ImportPassword(ctx context.Context, request *pb.ImportPasswordRequest) (*pb.Done, error) {
+	order := readOrder(request.GetOrder())
+	return &pb.Done{}, sessionOf(ctx).ImportPassword(ctx, order.Name, string(request.GetPassword()), order.Terms)
+}
+
 func (s *credentialsService) List(ctx context.Context, request *pb.ListCredentialsRequest) (*pb.ListCredentialsResponse, error) {
 	items, err := s.registry.List(sessionOf(ctx), request.GetName())
 	response := &pb.ListCredentialsResponse{}

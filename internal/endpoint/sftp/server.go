@@ -54,10 +54,11 @@ func New(x *exchange.Exchange, files *filetree.Tree, log *slog.Logger, hostKeys 
 }
 
 // configFor returns the settings by which one client logs in.
-func (s *server) configFor(caller *exchange.Caller) ssh.ServerConfig {
+func (s *server) configFor(ctx context.Context, caller *exchange.Caller) ssh.ServerConfig {
 	config := s.config
 	byPassword := func(conn ssh.ConnMetadata, password []byte) (*ssh.Permissions, error) {
-		return permit(func() (*exchange.Session, error) { return caller.Login(conn.User(), string(password)) })
+		session, err := caller.LoginOnce(ctx, conn.User(), string(password)) // no other attempt follows one that succeeds
+		return permit(func() (*exchange.Session, error) { return session, err })
 	}
 	config.PasswordCallback = byPassword
 	config.PublicKeyCallback = func(conn ssh.ConnMetadata, key ssh.PublicKey) (*ssh.Permissions, error) {
@@ -91,7 +92,7 @@ func (s *server) ServeConn(ctx context.Context, raw net.Conn) {
 	_ = raw.SetDeadline(time.Now().Add(loginTime)) // the first read says what is wrong
 	caller := s.exchange.NewCaller(raw)
 	defer caller.Leave()
-	config := s.configFor(caller)
+	config := s.configFor(ctx, caller)
 	greeted, err := greet(raw, &config)
 	if err != nil {
 		s.log.Debug("an SSH handshake failed", "from", raw.RemoteAddr(), "error", err)

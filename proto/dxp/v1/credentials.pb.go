@@ -65,6 +65,60 @@ func (x *EnrolmentToken) GetToken() string {
 	return ""
 }
 
+type ImportPasswordRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The app, and the terms.
+	Order *NewProfileRequest `protobuf:"bytes,1,opt,name=order,proto3" json:"order,omitempty"`
+	// As the app's client sends it.
+	Password      []byte `protobuf:"bytes,2,opt,name=password,proto3" json:"password,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ImportPasswordRequest) Reset() {
+	*x = ImportPasswordRequest{}
+	mi := &file_dxp_v1_credentials_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ImportPasswordRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ImportPasswordRequest) ProtoMessage() {}
+
+func (x *ImportPasswordRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_dxp_v1_credentials_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ImportPasswordRequest.ProtoReflect.Descriptor instead.
+func (*ImportPasswordRequest) Descriptor() ([]byte, []int) {
+	return file_dxp_v1_credentials_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *ImportPasswordRequest) GetOrder() *NewProfileRequest {
+	if x != nil {
+		return x.Order
+	}
+	return nil
+}
+
+func (x *ImportPasswordRequest) GetPassword() []byte {
+	if x != nil {
+		return x.Password
+	}
+	return nil
+}
+
 type ListCredentialsRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Without one: every account's, and the certificates of the node and its gateways.
@@ -75,7 +129,7 @@ type ListCredentialsRequest struct {
 
 func (x *ListCredentialsRequest) Reset() {
 	*x = ListCredentialsRequest{}
-	mi := &file_dxp_v1_credentials_proto_msgTypes[1]
+	mi := &file_dxp_v1_credentials_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -87,7 +141,7 @@ func (x *ListCredentialsRequest) String() string {
 func (*ListCredentialsRequest) ProtoMessage() {}
 
 func (x *ListCredentialsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_dxp_v1_credentials_proto_msgTypes[1]
+	mi := &file_dxp_v1_credentials_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -100,7 +154,7 @@ func (x *ListCredentialsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListCredentialsRequest.ProtoReflect.Descriptor instead.
 func (*ListCredentialsRequest) Descriptor() ([]byte, []int) {
-	return file_dxp_v1_credentials_proto_rawDescGZIP(), []int{1}
+	return file_dxp_v1_credentials_proto_rawDescGZIP(), []int{2}
 }
 
 func (x *ListCredentialsRequest) GetName() string {
@@ -119,7 +173,7 @@ type ListCredentialsResponse struct {
 
 func (x *ListCredentialsResponse) Reset() {
 	*x = ListCredentialsResponse{}
-	mi := &file_dxp_v1_credentials_proto_msgTypes[2]
+	mi := &file_dxp_v1_credentials_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -131,7 +185,7 @@ func (x *ListCredentialsResponse) String() string {
 func (*ListCredentialsResponse) ProtoMessage() {}
 
 func (x *ListCredentialsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_dxp_v1_credentials_proto_msgTypes[2]
+	mi := &file_dxp_v1_credentials_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -144,7 +198,7 @@ func (x *ListCredentialsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListCredentialsResponse.ProtoReflect.Descriptor instead.
 func (*ListCredentialsResponse) Descriptor() ([]byte, []int) {
-	return file_dxp_v1_credentials_proto_rawDescGZIP(), []int{2}
+	return file_dxp_v1_credentials_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *ListCredentialsResponse) GetCredentials() []*Credential {
@@ -159,7 +213,7 @@ type Credential struct {
 	// An account, or a node.
 	Name string `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
 	Id   string `protobuf:"bytes,2,opt,name=id,proto3" json:"id,omitempty"`
-	// Of an account: secret, certificate, token or revoked. Of a node: server, authority or parent.
+	// Of an account: secret, password, certificate, token or revoked. Of a node: server, authority or parent.
 	Kind string `protobuf:"bytes,3,opt,name=kind,proto3" json:"kind,omitempty"`
 	Made *Time  `protobuf:"bytes,4,opt,name=made,proto3" json:"made,omitempty"`
 	// Absent if it never ends.
@@ -172,7 +226,7 @@ type Credential struct {
 
 func (x *Credential) Reset() {
 	*x = Credential{}
-	mi := &file_dxp_v1_credentials_proto_msgTypes[3]
+	mi := &file_dxp_v1_credentials_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -184,7 +238,7 @@ func (x *Credential) String() string {
 func (*Credential) ProtoMessage() {}
 
 func (x *Credential) ProtoReflect() protoreflect.Message {
-	mi := &file_dxp_v1_credentials_proto_msgTypes[3]
+	mi := &file_dxp_v1_credentials_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -197,7 +251,7 @@ func (x *Credential) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Credential.ProtoReflect.Descriptor instead.
 func (*Credential) Descriptor() ([]byte, []int) {
-	return file_dxp_v1_credentials_proto_rawDescGZIP(), []int{3}
+	return file_dxp_v1_credentials_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *Credential) GetName() string {
@@ -254,7 +308,7 @@ type RevokeRequest struct {
 
 func (x *RevokeRequest) Reset() {
 	*x = RevokeRequest{}
-	mi := &file_dxp_v1_credentials_proto_msgTypes[4]
+	mi := &file_dxp_v1_credentials_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -266,7 +320,7 @@ func (x *RevokeRequest) String() string {
 func (*RevokeRequest) ProtoMessage() {}
 
 func (x *RevokeRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_dxp_v1_credentials_proto_msgTypes[4]
+	mi := &file_dxp_v1_credentials_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -279,7 +333,7 @@ func (x *RevokeRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RevokeRequest.ProtoReflect.Descriptor instead.
 func (*RevokeRequest) Descriptor() ([]byte, []int) {
-	return file_dxp_v1_credentials_proto_rawDescGZIP(), []int{4}
+	return file_dxp_v1_credentials_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *RevokeRequest) GetName() string {
@@ -313,7 +367,7 @@ type DeclareRequest struct {
 
 func (x *DeclareRequest) Reset() {
 	*x = DeclareRequest{}
-	mi := &file_dxp_v1_credentials_proto_msgTypes[5]
+	mi := &file_dxp_v1_credentials_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -325,7 +379,7 @@ func (x *DeclareRequest) String() string {
 func (*DeclareRequest) ProtoMessage() {}
 
 func (x *DeclareRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_dxp_v1_credentials_proto_msgTypes[5]
+	mi := &file_dxp_v1_credentials_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -338,7 +392,7 @@ func (x *DeclareRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeclareRequest.ProtoReflect.Descriptor instead.
 func (*DeclareRequest) Descriptor() ([]byte, []int) {
-	return file_dxp_v1_credentials_proto_rawDescGZIP(), []int{5}
+	return file_dxp_v1_credentials_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *DeclareRequest) GetLike() string {
@@ -367,7 +421,7 @@ type NewApp struct {
 
 func (x *NewApp) Reset() {
 	*x = NewApp{}
-	mi := &file_dxp_v1_credentials_proto_msgTypes[6]
+	mi := &file_dxp_v1_credentials_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -379,7 +433,7 @@ func (x *NewApp) String() string {
 func (*NewApp) ProtoMessage() {}
 
 func (x *NewApp) ProtoReflect() protoreflect.Message {
-	mi := &file_dxp_v1_credentials_proto_msgTypes[6]
+	mi := &file_dxp_v1_credentials_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -392,7 +446,7 @@ func (x *NewApp) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use NewApp.ProtoReflect.Descriptor instead.
 func (*NewApp) Descriptor() ([]byte, []int) {
-	return file_dxp_v1_credentials_proto_rawDescGZIP(), []int{6}
+	return file_dxp_v1_credentials_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *NewApp) GetName() string {
@@ -426,7 +480,7 @@ type RenewRequest struct {
 
 func (x *RenewRequest) Reset() {
 	*x = RenewRequest{}
-	mi := &file_dxp_v1_credentials_proto_msgTypes[7]
+	mi := &file_dxp_v1_credentials_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -438,7 +492,7 @@ func (x *RenewRequest) String() string {
 func (*RenewRequest) ProtoMessage() {}
 
 func (x *RenewRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_dxp_v1_credentials_proto_msgTypes[7]
+	mi := &file_dxp_v1_credentials_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -451,7 +505,7 @@ func (x *RenewRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RenewRequest.ProtoReflect.Descriptor instead.
 func (*RenewRequest) Descriptor() ([]byte, []int) {
-	return file_dxp_v1_credentials_proto_rawDescGZIP(), []int{7}
+	return file_dxp_v1_credentials_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *RenewRequest) GetEnds() *Time {
@@ -473,7 +527,7 @@ type RenewResponse struct {
 
 func (x *RenewResponse) Reset() {
 	*x = RenewResponse{}
-	mi := &file_dxp_v1_credentials_proto_msgTypes[8]
+	mi := &file_dxp_v1_credentials_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -485,7 +539,7 @@ func (x *RenewResponse) String() string {
 func (*RenewResponse) ProtoMessage() {}
 
 func (x *RenewResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_dxp_v1_credentials_proto_msgTypes[8]
+	mi := &file_dxp_v1_credentials_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -498,7 +552,7 @@ func (x *RenewResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RenewResponse.ProtoReflect.Descriptor instead.
 func (*RenewResponse) Descriptor() ([]byte, []int) {
-	return file_dxp_v1_credentials_proto_rawDescGZIP(), []int{8}
+	return file_dxp_v1_credentials_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *RenewResponse) GetCertificate() string {
@@ -523,7 +577,7 @@ type AuthoritiesRequest struct {
 
 func (x *AuthoritiesRequest) Reset() {
 	*x = AuthoritiesRequest{}
-	mi := &file_dxp_v1_credentials_proto_msgTypes[9]
+	mi := &file_dxp_v1_credentials_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -535,7 +589,7 @@ func (x *AuthoritiesRequest) String() string {
 func (*AuthoritiesRequest) ProtoMessage() {}
 
 func (x *AuthoritiesRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_dxp_v1_credentials_proto_msgTypes[9]
+	mi := &file_dxp_v1_credentials_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -548,7 +602,7 @@ func (x *AuthoritiesRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AuthoritiesRequest.ProtoReflect.Descriptor instead.
 func (*AuthoritiesRequest) Descriptor() ([]byte, []int) {
-	return file_dxp_v1_credentials_proto_rawDescGZIP(), []int{9}
+	return file_dxp_v1_credentials_proto_rawDescGZIP(), []int{10}
 }
 
 type EnrolRequest struct {
@@ -565,7 +619,7 @@ type EnrolRequest struct {
 
 func (x *EnrolRequest) Reset() {
 	*x = EnrolRequest{}
-	mi := &file_dxp_v1_credentials_proto_msgTypes[10]
+	mi := &file_dxp_v1_credentials_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -577,7 +631,7 @@ func (x *EnrolRequest) String() string {
 func (*EnrolRequest) ProtoMessage() {}
 
 func (x *EnrolRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_dxp_v1_credentials_proto_msgTypes[10]
+	mi := &file_dxp_v1_credentials_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -590,7 +644,7 @@ func (x *EnrolRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use EnrolRequest.ProtoReflect.Descriptor instead.
 func (*EnrolRequest) Descriptor() ([]byte, []int) {
-	return file_dxp_v1_credentials_proto_rawDescGZIP(), []int{10}
+	return file_dxp_v1_credentials_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *EnrolRequest) GetName() string {
@@ -631,7 +685,7 @@ type Certified struct {
 
 func (x *Certified) Reset() {
 	*x = Certified{}
-	mi := &file_dxp_v1_credentials_proto_msgTypes[11]
+	mi := &file_dxp_v1_credentials_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -643,7 +697,7 @@ func (x *Certified) String() string {
 func (*Certified) ProtoMessage() {}
 
 func (x *Certified) ProtoReflect() protoreflect.Message {
-	mi := &file_dxp_v1_credentials_proto_msgTypes[11]
+	mi := &file_dxp_v1_credentials_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -656,7 +710,7 @@ func (x *Certified) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Certified.ProtoReflect.Descriptor instead.
 func (*Certified) Descriptor() ([]byte, []int) {
-	return file_dxp_v1_credentials_proto_rawDescGZIP(), []int{11}
+	return file_dxp_v1_credentials_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Certified) GetPem() string {
@@ -672,7 +726,10 @@ const file_dxp_v1_credentials_proto_rawDesc = "" +
 	"\n" +
 	"\x18dxp/v1/credentials.proto\x12\x06dxp.v1\x1a\x12dxp/v1/admin.proto\x1a\x15dxp/v1/exchange.proto\"&\n" +
 	"\x0eEnrolmentToken\x12\x14\n" +
-	"\x05token\x18\x01 \x01(\tR\x05token\",\n" +
+	"\x05token\x18\x01 \x01(\tR\x05token\"d\n" +
+	"\x15ImportPasswordRequest\x12/\n" +
+	"\x05order\x18\x01 \x01(\v2\x19.dxp.v1.NewProfileRequestR\x05order\x12\x1a\n" +
+	"\bpassword\x18\x02 \x01(\fR\bpassword\",\n" +
 	"\x16ListCredentialsRequest\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\"O\n" +
 	"\x17ListCredentialsResponse\x124\n" +
@@ -710,9 +767,10 @@ const file_dxp_v1_credentials_proto_rawDesc = "" +
 	"\x05token\x18\x03 \x01(\fR\x05token\x12\x1c\n" +
 	"\tsignature\x18\x04 \x01(\fR\tsignature\"\x1d\n" +
 	"\tCertified\x12\x10\n" +
-	"\x03pem\x18\x01 \x01(\tR\x03pem2\xab\x02\n" +
+	"\x03pem\x18\x01 \x01(\tR\x03pem2\xea\x02\n" +
 	"\vCredentials\x12=\n" +
-	"\bNewToken\x12\x19.dxp.v1.NewProfileRequest\x1a\x16.dxp.v1.EnrolmentToken\x12G\n" +
+	"\bNewToken\x12\x19.dxp.v1.NewProfileRequest\x1a\x16.dxp.v1.EnrolmentToken\x12=\n" +
+	"\x0eImportPassword\x12\x1d.dxp.v1.ImportPasswordRequest\x1a\f.dxp.v1.Done\x12G\n" +
 	"\x04List\x12\x1e.dxp.v1.ListCredentialsRequest\x1a\x1f.dxp.v1.ListCredentialsResponse\x12-\n" +
 	"\x06Revoke\x12\x15.dxp.v1.RevokeRequest\x1a\f.dxp.v1.Done\x12/\n" +
 	"\aDeclare\x12\x16.dxp.v1.DeclareRequest\x1a\f.dxp.v1.Done\x124\n" +
@@ -733,49 +791,53 @@ func file_dxp_v1_credentials_proto_rawDescGZIP() []byte {
 	return file_dxp_v1_credentials_proto_rawDescData
 }
 
-var file_dxp_v1_credentials_proto_msgTypes = make([]protoimpl.MessageInfo, 12)
+var file_dxp_v1_credentials_proto_msgTypes = make([]protoimpl.MessageInfo, 13)
 var file_dxp_v1_credentials_proto_goTypes = []any{
 	(*EnrolmentToken)(nil),          // 0: dxp.v1.EnrolmentToken
-	(*ListCredentialsRequest)(nil),  // 1: dxp.v1.ListCredentialsRequest
-	(*ListCredentialsResponse)(nil), // 2: dxp.v1.ListCredentialsResponse
-	(*Credential)(nil),              // 3: dxp.v1.Credential
-	(*RevokeRequest)(nil),           // 4: dxp.v1.RevokeRequest
-	(*DeclareRequest)(nil),          // 5: dxp.v1.DeclareRequest
-	(*NewApp)(nil),                  // 6: dxp.v1.NewApp
-	(*RenewRequest)(nil),            // 7: dxp.v1.RenewRequest
-	(*RenewResponse)(nil),           // 8: dxp.v1.RenewResponse
-	(*AuthoritiesRequest)(nil),      // 9: dxp.v1.AuthoritiesRequest
-	(*EnrolRequest)(nil),            // 10: dxp.v1.EnrolRequest
-	(*Certified)(nil),               // 11: dxp.v1.Certified
-	(*Time)(nil),                    // 12: dxp.v1.Time
+	(*ImportPasswordRequest)(nil),   // 1: dxp.v1.ImportPasswordRequest
+	(*ListCredentialsRequest)(nil),  // 2: dxp.v1.ListCredentialsRequest
+	(*ListCredentialsResponse)(nil), // 3: dxp.v1.ListCredentialsResponse
+	(*Credential)(nil),              // 4: dxp.v1.Credential
+	(*RevokeRequest)(nil),           // 5: dxp.v1.RevokeRequest
+	(*DeclareRequest)(nil),          // 6: dxp.v1.DeclareRequest
+	(*NewApp)(nil),                  // 7: dxp.v1.NewApp
+	(*RenewRequest)(nil),            // 8: dxp.v1.RenewRequest
+	(*RenewResponse)(nil),           // 9: dxp.v1.RenewResponse
+	(*AuthoritiesRequest)(nil),      // 10: dxp.v1.AuthoritiesRequest
+	(*EnrolRequest)(nil),            // 11: dxp.v1.EnrolRequest
+	(*Certified)(nil),               // 12: dxp.v1.Certified
 	(*NewProfileRequest)(nil),       // 13: dxp.v1.NewProfileRequest
-	(*Done)(nil),                    // 14: dxp.v1.Done
+	(*Time)(nil),                    // 14: dxp.v1.Time
+	(*Done)(nil),                    // 15: dxp.v1.Done
 }
 var file_dxp_v1_credentials_proto_depIdxs = []int32{
-	3,  // 0: dxp.v1.ListCredentialsResponse.credentials:type_name -> dxp.v1.Credential
-	12, // 1: dxp.v1.Credential.made:type_name -> dxp.v1.Time
-	12, // 2: dxp.v1.Credential.ends:type_name -> dxp.v1.Time
-	6,  // 3: dxp.v1.DeclareRequest.apps:type_name -> dxp.v1.NewApp
-	12, // 4: dxp.v1.RenewRequest.ends:type_name -> dxp.v1.Time
-	13, // 5: dxp.v1.Credentials.NewToken:input_type -> dxp.v1.NewProfileRequest
-	1,  // 6: dxp.v1.Credentials.List:input_type -> dxp.v1.ListCredentialsRequest
-	4,  // 7: dxp.v1.Credentials.Revoke:input_type -> dxp.v1.RevokeRequest
-	5,  // 8: dxp.v1.Credentials.Declare:input_type -> dxp.v1.DeclareRequest
-	7,  // 9: dxp.v1.Credentials.Renew:input_type -> dxp.v1.RenewRequest
-	9,  // 10: dxp.v1.Enrolment.Authorities:input_type -> dxp.v1.AuthoritiesRequest
-	10, // 11: dxp.v1.Enrolment.Enrol:input_type -> dxp.v1.EnrolRequest
-	0,  // 12: dxp.v1.Credentials.NewToken:output_type -> dxp.v1.EnrolmentToken
-	2,  // 13: dxp.v1.Credentials.List:output_type -> dxp.v1.ListCredentialsResponse
-	14, // 14: dxp.v1.Credentials.Revoke:output_type -> dxp.v1.Done
-	14, // 15: dxp.v1.Credentials.Declare:output_type -> dxp.v1.Done
-	8,  // 16: dxp.v1.Credentials.Renew:output_type -> dxp.v1.RenewResponse
-	11, // 17: dxp.v1.Enrolment.Authorities:output_type -> dxp.v1.Certified
-	11, // 18: dxp.v1.Enrolment.Enrol:output_type -> dxp.v1.Certified
-	12, // [12:19] is the sub-list for method output_type
-	5,  // [5:12] is the sub-list for method input_type
-	5,  // [5:5] is the sub-list for extension type_name
-	5,  // [5:5] is the sub-list for extension extendee
-	0,  // [0:5] is the sub-list for field type_name
+	13, // 0: dxp.v1.ImportPasswordRequest.order:type_name -> dxp.v1.NewProfileRequest
+	4,  // 1: dxp.v1.ListCredentialsResponse.credentials:type_name -> dxp.v1.Credential
+	14, // 2: dxp.v1.Credential.made:type_name -> dxp.v1.Time
+	14, // 3: dxp.v1.Credential.ends:type_name -> dxp.v1.Time
+	7,  // 4: dxp.v1.DeclareRequest.apps:type_name -> dxp.v1.NewApp
+	14, // 5: dxp.v1.RenewRequest.ends:type_name -> dxp.v1.Time
+	13, // 6: dxp.v1.Credentials.NewToken:input_type -> dxp.v1.NewProfileRequest
+	1,  // 7: dxp.v1.Credentials.ImportPassword:input_type -> dxp.v1.ImportPasswordRequest
+	2,  // 8: dxp.v1.Credentials.List:input_type -> dxp.v1.ListCredentialsRequest
+	5,  // 9: dxp.v1.Credentials.Revoke:input_type -> dxp.v1.RevokeRequest
+	6,  // 10: dxp.v1.Credentials.Declare:input_type -> dxp.v1.DeclareRequest
+	8,  // 11: dxp.v1.Credentials.Renew:input_type -> dxp.v1.RenewRequest
+	10, // 12: dxp.v1.Enrolment.Authorities:input_type -> dxp.v1.AuthoritiesRequest
+	11, // 13: dxp.v1.Enrolment.Enrol:input_type -> dxp.v1.EnrolRequest
+	0,  // 14: dxp.v1.Credentials.NewToken:output_type -> dxp.v1.EnrolmentToken
+	15, // 15: dxp.v1.Credentials.ImportPassword:output_type -> dxp.v1.Done
+	3,  // 16: dxp.v1.Credentials.List:output_type -> dxp.v1.ListCredentialsResponse
+	15, // 17: dxp.v1.Credentials.Revoke:output_type -> dxp.v1.Done
+	15, // 18: dxp.v1.Credentials.Declare:output_type -> dxp.v1.Done
+	9,  // 19: dxp.v1.Credentials.Renew:output_type -> dxp.v1.RenewResponse
+	12, // 20: dxp.v1.Enrolment.Authorities:output_type -> dxp.v1.Certified
+	12, // 21: dxp.v1.Enrolment.Enrol:output_type -> dxp.v1.Certified
+	14, // [14:22] is the sub-list for method output_type
+	6,  // [6:14] is the sub-list for method input_type
+	6,  // [6:6] is the sub-list for extension type_name
+	6,  // [6:6] is the sub-list for extension extendee
+	0,  // [0:6] is the sub-list for field type_name
 }
 
 func init() { file_dxp_v1_credentials_proto_init() }
@@ -791,7 +853,7 @@ func file_dxp_v1_credentials_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_dxp_v1_credentials_proto_rawDesc), len(file_dxp_v1_credentials_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   12,
+			NumMessages:   13,
 			NumExtensions: 0,
 			NumServices:   2,
 		},

@@ -19,11 +19,12 @@ import (
 const _ = grpc.SupportPackageIsVersion9
 
 const (
-	Credentials_NewToken_FullMethodName = "/dxp.v1.Credentials/NewToken"
-	Credentials_List_FullMethodName     = "/dxp.v1.Credentials/List"
-	Credentials_Revoke_FullMethodName   = "/dxp.v1.Credentials/Revoke"
-	Credentials_Declare_FullMethodName  = "/dxp.v1.Credentials/Declare"
-	Credentials_Renew_FullMethodName    = "/dxp.v1.Credentials/Renew"
+	Credentials_NewToken_FullMethodName       = "/dxp.v1.Credentials/NewToken"
+	Credentials_ImportPassword_FullMethodName = "/dxp.v1.Credentials/ImportPassword"
+	Credentials_List_FullMethodName           = "/dxp.v1.Credentials/List"
+	Credentials_Revoke_FullMethodName         = "/dxp.v1.Credentials/Revoke"
+	Credentials_Declare_FullMethodName        = "/dxp.v1.Credentials/Declare"
+	Credentials_Renew_FullMethodName          = "/dxp.v1.Credentials/Renew"
 )
 
 // CredentialsClient is the client API for Credentials service.
@@ -32,8 +33,10 @@ const (
 //
 // Credentials looks after secrets, tokens and certificates.
 type CredentialsClient interface {
-	// These four are for the administrator.
+	// These five are for the administrator.
 	NewToken(ctx context.Context, in *NewProfileRequest, opts ...grpc.CallOption) (*EnrolmentToken, error)
+	// ImportPassword gives an app a password for SFTP and FTP.
+	ImportPassword(ctx context.Context, in *ImportPasswordRequest, opts ...grpc.CallOption) (*Done, error)
 	List(ctx context.Context, in *ListCredentialsRequest, opts ...grpc.CallOption) (*ListCredentialsResponse, error)
 	Revoke(ctx context.Context, in *RevokeRequest, opts ...grpc.CallOption) (*Done, error)
 	// Declare adds apps with the settings of another.
@@ -54,6 +57,16 @@ func (c *credentialsClient) NewToken(ctx context.Context, in *NewProfileRequest,
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(EnrolmentToken)
 	err := c.cc.Invoke(ctx, Credentials_NewToken_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *credentialsClient) ImportPassword(ctx context.Context, in *ImportPasswordRequest, opts ...grpc.CallOption) (*Done, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(Done)
+	err := c.cc.Invoke(ctx, Credentials_ImportPassword_FullMethodName, in, out, cOpts...)
 	if err != nil {
 		return nil, err
 	}
@@ -106,8 +119,10 @@ func (c *credentialsClient) Renew(ctx context.Context, in *RenewRequest, opts ..
 //
 // Credentials looks after secrets, tokens and certificates.
 type CredentialsServer interface {
-	// These four are for the administrator.
+	// These five are for the administrator.
 	NewToken(context.Context, *NewProfileRequest) (*EnrolmentToken, error)
+	// ImportPassword gives an app a password for SFTP and FTP.
+	ImportPassword(context.Context, *ImportPasswordRequest) (*Done, error)
 	List(context.Context, *ListCredentialsRequest) (*ListCredentialsResponse, error)
 	Revoke(context.Context, *RevokeRequest) (*Done, error)
 	// Declare adds apps with the settings of another.
@@ -126,6 +141,9 @@ type UnimplementedCredentialsServer struct{}
 
 func (UnimplementedCredentialsServer) NewToken(context.Context, *NewProfileRequest) (*EnrolmentToken, error) {
 	return nil, status.Error(codes.Unimplemented, "method NewToken not implemented")
+}
+func (UnimplementedCredentialsServer) ImportPassword(context.Context, *ImportPasswordRequest) (*Done, error) {
+	return nil, status.Error(codes.Unimplemented, "method ImportPassword not implemented")
 }
 func (UnimplementedCredentialsServer) List(context.Context, *ListCredentialsRequest) (*ListCredentialsResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method List not implemented")
@@ -174,6 +192,24 @@ func _Credentials_NewToken_Handler(srv interface{}, ctx context.Context, dec fun
 	}
 	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
 		return srv.(CredentialsServer).NewToken(ctx, req.(*NewProfileRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _Credentials_ImportPassword_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ImportPasswordRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(CredentialsServer).ImportPassword(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Credentials_ImportPassword_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(CredentialsServer).ImportPassword(ctx, req.(*ImportPasswordRequest))
 	}
 	return interceptor(ctx, in, info, handler)
 }
@@ -260,6 +296,10 @@ var Credentials_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "NewToken",
 			Handler:    _Credentials_NewToken_Handler,
+		},
+		{
+			MethodName: "ImportPassword",
+			Handler:    _Credentials_ImportPassword_Handler,
 		},
 		{
 			MethodName: "List",
