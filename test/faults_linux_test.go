@@ -17,7 +17,7 @@ import (
 )
 
 var (
-	faultCount = flag.Int("faults", 4, "how many faults the cluster's test causes")
+	faultCount = flag.Int("faults", 7, "how many faults the cluster's test causes")
 	faultName  = flag.String("fault", "", "have it cause only the faults whose name holds this text")
 )
 
@@ -69,8 +69,8 @@ func TestAClustersFaultsLoseAndRepeatNothing(t *testing.T) {
 			random.Shuffle(len(kinds), func(i, j int) { kinds[i], kinds[j] = kinds[j], kinds[i] })
 		}
 		kind, victim, role := kinds[n%len(kinds)], o.whole(), "active"
-		if other := random.IntN(4); other >= 2 {
-			victim, role = o.Members[(slices.Index(o.Members, victim)+other-1)%3], "standby"
+		if other := random.IntN(3); n%2 == 1 && other > 0 {
+			victim, role = o.Members[(slices.Index(o.Members, victim)+other)%3], "standby"
 		}
 		o.awaitService(isRoaming)
 		select {

@@ -216,7 +216,9 @@ func (o *ordeal) verdict() []string {
 	stored := append(o.browse(reader, "history"), o.browse(reader, "relay")...)
 	if o.db != nil {
 		must(o.t, launch.Await(o.context(), 100*time.Millisecond, func() (bool, error) { return o.unloaded(reader) == 0, nil }))
-		stored = append(stored, o.loaded()...)
+		rows := o.loaded()
+		stored = append(stored, rows...)
+		equal(o.t, o.kept(reader)*rowsPerFile, len(rows))
 	}
 	kinds := map[string]int{}
 	for _, a := range o.attempts {
@@ -263,6 +265,18 @@ func (o *ordeal) unloaded(c *client.Client) (files int64) {
 		}
 	}
 	return files
+}
+
+// kept counts the loaded files that can still be had.
+func (o *ordeal) kept(c *client.Client) (files int) {
+	list, err := dxpv1.NewAdminClient(c.Conn()).ListFiles(o.context(), &dxpv1.FileFilter{})
+	for ; err == nil; files++ {
+		if _, err = list.Recv(); errors.Is(err, io.EOF) {
+			return files
+		}
+	}
+	o.t.Fatal(err)
+	return 0
 }
 
 func (o *ordeal) loaded() []string {
