@@ -22,6 +22,7 @@ var portalPages = [][2]string{
 	{"/trace", "Accepted"}, {"/trace?q=file-0.csv", "q-0"}, {"/trace?q=station-0", "report.csv"}, {"/trace?queue=q-0", "q-0"}, {"/trace?q=no-such-name", "Nothing"},
 	{"/alerts", "Alerts"}, {"/queues?by=messages", "q-0"}, {"/queues/browse?name=q-0", "file-0.csv"},
 	{"/transfers", "Uploads"}, {"/failures", "Dead letters"}, {"/network", "Gateways"}, {"/network/agents", "Agents"},
+	{"/apps", "station-0"}, {"/apps/grid", "station-0"}, {"/loads", "Loads"}, {"/configuration", "Configuration"}, {"/audit", "admin"},
 }
 
 func portalScenario(s scale) scenario {

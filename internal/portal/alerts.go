@@ -112,6 +112,10 @@ func alertPage(a alert.Alert) string {
 		return "/failures"
 	case alert.Rejects:
 		return "/failures/rows"
+	case alert.LoadFailing:
+		return "/loads"
+	case alert.BackupFailing:
+		return "/backups"
 	case alert.TargetFailing, alert.LinkBacklog:
 		return "/transfers"
 	case alert.AgentOffline, alert.AgentFailing:

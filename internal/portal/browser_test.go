@@ -109,6 +109,6 @@ func (c *chromium) text() string {
 func (c *chromium) sees(texts ...string) {
 	c.t.Helper()
 	for _, text := range texts {
-		run(c, chromedp.Poll[bool](fmt.Sprintf("document.querySelector('main').innerText.includes(%q)", text), chromedp.WithPollingMutation()))
+		run(c, chromedp.Poll[bool](fmt.Sprintf("document.querySelector('main').innerText.includes(%q)", text), chromedp.WithPollingMutation(), chromedp.WithPollingTimeout(15*time.Second)))
 	}
 }
