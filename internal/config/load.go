@@ -87,6 +87,21 @@ func (c checker) key(at path, l Load) {
 		}
 		used[name] = true
 	}
+	if c.doc.unbindsKey(l.Format, l.Key) {
+		c.at(at, "a standard record document could name another sender's rows in this key: add a field that has `sender` or `take: sender`")
+	}
+}
+
+// unbindsKey looks for the place where a format turns into one of documents.
+func (d *Document) unbindsKey(format string, key []string) bool {
+	resolved, err := d.Format(format)
+	for seen := map[string]bool{}; err == nil && !seen[format] && d.Formats[format].Extends != ""; {
+		seen[format], format = true, d.Formats[format].Extends
+		if base, err := d.Format(format); err == nil && resolved.Unbinds(base, key...) {
+			return true
+		}
+	}
+	return false
 }
 
 // noLoadTwice catches a load that was renamed in its file, and so would run under both names.

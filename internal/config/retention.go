@@ -47,6 +47,19 @@ func (d *Document) Retentions() map[string]Retention {
 	return all
 }
 
+// CopyFolders returns the folders on the hub's machine that take archives and backups.
+func (d *Document) CopyFolders() (dirs []string) {
+	for name, r := range sorted(d.Retentions()) {
+		if r.Folder != "" && d.HomeOf(name) == Hub {
+			dirs = append(dirs, r.Folder)
+		}
+	}
+	for _, b := range sorted(d.Backups) {
+		dirs = append(dirs, b.Path)
+	}
+	return dirs
+}
+
 // placeStorage makes the folders of archives and backups absolute.
 func (src Source) placeStorage(doc *Document, found *problems) {
 	place := func(folder *string, at ...string) {

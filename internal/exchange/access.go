@@ -190,6 +190,11 @@ func (x *Exchange) checkFolders(doc *config.Document) error {
 			return fault.New(fault.Invalid, "folder %s overlaps the node's data folder: use a folder of its own", dir)
 		}
 	}
+	for _, dir := range doc.CopyFolders() {
+		if err := x.CheckOutside(dir); err != nil {
+			return err
+		}
+	}
 	return nil
 }
 
