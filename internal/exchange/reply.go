@@ -186,7 +186,7 @@ func (s *Session) queuesOf(to addressee, m *message.Message) []string {
 	}
 	if d, err := message.ParseDestination(to.replyTo); err == nil {
 		_, declared := a.state.Document().Readable(d.Name)
-		there := declared && d.Kind == message.Queue && a.net.linkFor(d) == ""
+		there := declared && d.Kind == message.Queue && a.net.linkFor(d) == "" && !a.state.Document().DemandsSignature(d)
 		if asker := x.As(to.app); s.came != nil { // another node's word for it is not enough
 			there = there && asker.may(a, mayReceive, d) && asker.may(a, maySend, message.Destination{Kind: message.Type, Name: typeOf(m)})
 		}

@@ -124,6 +124,9 @@ func (s *Session) checkReplyTo(replyTo string) error {
 	d, _ := message.ParseDestination(replyTo) // the message has been checked
 	switch d.Kind {
 	case message.Queue:
+		if s.x.access.Load().state.Document().DemandsSignature(d) {
+			return fault.New(fault.Invalid, "%s takes only signed messages, and replies are not signed: give another reply-to", d)
+		}
 		return cmp.Or(s.use(d, mayReceive), s.x.access.Load().net.checkHere(d))
 	case message.TempQueue, message.TempTopic:
 		s.x.lock()
