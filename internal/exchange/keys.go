@@ -157,7 +157,7 @@ func (x *Exchange) changeKeys(name string, change func([]auth.Entry) ([]auth.Ent
 	if err := x.commit(context.Background(), func() { x.broker.Set(settingKeys+name, changed) }); err != nil {
 		return err
 	}
-	x.install(a.state, a.net.place, a.changed)
+	x.installKeys(name, changed)
 	return nil
 }
 
