@@ -65,6 +65,9 @@ func printStatus(cmd *cobra.Command, list *listing, status overview.Report) erro
 	if status.FreeBytes > 0 || status.JournalBytes > 0 {
 		_, _ = fmt.Fprintf(out, "Node %s: journal %s, %s free\n\n", status.Node, showSize(status.JournalBytes), showSize(status.FreeBytes))
 	}
+	if t := status.Trace; t != nil && (t.Events > 0 || t.Error != "") {
+		_, _ = fmt.Fprintf(out, "Trace: %s\n\n", plain(withCause(fmt.Sprintf("%d events in %s", t.Events, showSize(t.Bytes)), t.Error)))
+	}
 	if status.DiskFull {
 		_, _ = fmt.Fprint(out, "The disk is full: senders are refused until consumers drain or space is freed.\n\n")
 	}

@@ -49,6 +49,7 @@ type Report struct {
 	Transfers    []Transfer    `json:"transfers" doc:"The targets of publications, the folders that are filled, and the collections"`
 	Kept         []Kept        `json:"kept"`
 	Backups      []Backup      `json:"backups"`
+	Trace        *Trace        `json:"trace,omitempty"`
 }
 
 // Queue describes a queue or a subscription.
@@ -139,7 +140,7 @@ func (n Parts) Report(session *exchange.Session) (Report, error) {
 	}
 	kept, backups := n.storage(session)
 	return Report{
-		Kept: kept, Backups: backups, Transfers: transfers,
+		Kept: kept, Backups: backups, Transfers: transfers, Trace: n.trace(session),
 		Node: n.Exchange.Incarnation().String(), JournalBytes: core.JournalBytes, FreeBytes: core.FreeBytes, DiskFull: core.DiskFull,
 		Queues: each(core.Queues, func(q *exchange.QueueStatus) Queue {
 			return Queue{

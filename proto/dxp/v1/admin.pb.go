@@ -83,8 +83,10 @@ type StatusResponse struct {
 	Kept     []*KeptStatus    `protobuf:"bytes,11,rep,name=kept,proto3" json:"kept,omitempty"`
 	Backups  []*BackupStatus  `protobuf:"bytes,12,rep,name=backups,proto3" json:"backups,omitempty"`
 	// Those that are incomplete.
-	Uploads       []*UploadStatus   `protobuf:"bytes,13,rep,name=uploads,proto3" json:"uploads,omitempty"`
-	Transfers     []*TransferStatus `protobuf:"bytes,14,rep,name=transfers,proto3" json:"transfers,omitempty"`
+	Uploads   []*UploadStatus   `protobuf:"bytes,13,rep,name=uploads,proto3" json:"uploads,omitempty"`
+	Transfers []*TransferStatus `protobuf:"bytes,14,rep,name=transfers,proto3" json:"transfers,omitempty"`
+	// Absent for an app, and on a node that keeps no trace.
+	Trace         *TraceStatus `protobuf:"bytes,15,opt,name=trace,proto3" json:"trace,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -217,6 +219,83 @@ func (x *StatusResponse) GetTransfers() []*TransferStatus {
 	return nil
 }
 
+func (x *StatusResponse) GetTrace() *TraceStatus {
+	if x != nil {
+		return x.Trace
+	}
+	return nil
+}
+
+type TraceStatus struct {
+	state  protoimpl.MessageState `protogen:"open.v1"`
+	Events int64                  `protobuf:"varint,1,opt,name=events,proto3" json:"events,omitempty"`
+	Bytes  int64                  `protobuf:"varint,2,opt,name=bytes,proto3" json:"bytes,omitempty"`
+	// In RFC 3339.
+	Oldest string `protobuf:"bytes,3,opt,name=oldest,proto3" json:"oldest,omitempty"`
+	// Why events cannot be stored, or passed to the hub.
+	Error         string `protobuf:"bytes,4,opt,name=error,proto3" json:"error,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *TraceStatus) Reset() {
+	*x = TraceStatus{}
+	mi := &file_dxp_v1_admin_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *TraceStatus) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*TraceStatus) ProtoMessage() {}
+
+func (x *TraceStatus) ProtoReflect() protoreflect.Message {
+	mi := &file_dxp_v1_admin_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use TraceStatus.ProtoReflect.Descriptor instead.
+func (*TraceStatus) Descriptor() ([]byte, []int) {
+	return file_dxp_v1_admin_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *TraceStatus) GetEvents() int64 {
+	if x != nil {
+		return x.Events
+	}
+	return 0
+}
+
+func (x *TraceStatus) GetBytes() int64 {
+	if x != nil {
+		return x.Bytes
+	}
+	return 0
+}
+
+func (x *TraceStatus) GetOldest() string {
+	if x != nil {
+		return x.Oldest
+	}
+	return ""
+}
+
+func (x *TraceStatus) GetError() string {
+	if x != nil {
+		return x.Error
+	}
+	return ""
+}
+
 type UploadStatus struct {
 	state       protoimpl.MessageState `protogen:"open.v1"`
 	App         string                 `protobuf:"bytes,1,opt,name=app,proto3" json:"app,omitempty"`
@@ -236,7 +315,7 @@ type UploadStatus struct {
 
 func (x *UploadStatus) Reset() {
 	*x = UploadStatus{}
-	mi := &file_dxp_v1_admin_proto_msgTypes[2]
+	mi := &file_dxp_v1_admin_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -248,7 +327,7 @@ func (x *UploadStatus) String() string {
 func (*UploadStatus) ProtoMessage() {}
 
 func (x *UploadStatus) ProtoReflect() protoreflect.Message {
-	mi := &file_dxp_v1_admin_proto_msgTypes[2]
+	mi := &file_dxp_v1_admin_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -261,7 +340,7 @@ func (x *UploadStatus) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use UploadStatus.ProtoReflect.Descriptor instead.
 func (*UploadStatus) Descriptor() ([]byte, []int) {
-	return file_dxp_v1_admin_proto_rawDescGZIP(), []int{2}
+	return file_dxp_v1_admin_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *UploadStatus) GetApp() string {
@@ -346,7 +425,7 @@ type QueueStatus struct {
 
 func (x *QueueStatus) Reset() {
 	*x = QueueStatus{}
-	mi := &file_dxp_v1_admin_proto_msgTypes[3]
+	mi := &file_dxp_v1_admin_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -358,7 +437,7 @@ func (x *QueueStatus) String() string {
 func (*QueueStatus) ProtoMessage() {}
 
 func (x *QueueStatus) ProtoReflect() protoreflect.Message {
-	mi := &file_dxp_v1_admin_proto_msgTypes[3]
+	mi := &file_dxp_v1_admin_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -371,7 +450,7 @@ func (x *QueueStatus) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use QueueStatus.ProtoReflect.Descriptor instead.
 func (*QueueStatus) Descriptor() ([]byte, []int) {
-	return file_dxp_v1_admin_proto_rawDescGZIP(), []int{3}
+	return file_dxp_v1_admin_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *QueueStatus) GetName() string {
@@ -485,7 +564,7 @@ type TopicStatus struct {
 
 func (x *TopicStatus) Reset() {
 	*x = TopicStatus{}
-	mi := &file_dxp_v1_admin_proto_msgTypes[4]
+	mi := &file_dxp_v1_admin_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -497,7 +576,7 @@ func (x *TopicStatus) String() string {
 func (*TopicStatus) ProtoMessage() {}
 
 func (x *TopicStatus) ProtoReflect() protoreflect.Message {
-	mi := &file_dxp_v1_admin_proto_msgTypes[4]
+	mi := &file_dxp_v1_admin_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -510,7 +589,7 @@ func (x *TopicStatus) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TopicStatus.ProtoReflect.Descriptor instead.
 func (*TopicStatus) Descriptor() ([]byte, []int) {
-	return file_dxp_v1_admin_proto_rawDescGZIP(), []int{4}
+	return file_dxp_v1_admin_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *TopicStatus) GetName() string {
@@ -557,7 +636,7 @@ type TypeStatus struct {
 
 func (x *TypeStatus) Reset() {
 	*x = TypeStatus{}
-	mi := &file_dxp_v1_admin_proto_msgTypes[5]
+	mi := &file_dxp_v1_admin_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -569,7 +648,7 @@ func (x *TypeStatus) String() string {
 func (*TypeStatus) ProtoMessage() {}
 
 func (x *TypeStatus) ProtoReflect() protoreflect.Message {
-	mi := &file_dxp_v1_admin_proto_msgTypes[5]
+	mi := &file_dxp_v1_admin_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -582,7 +661,7 @@ func (x *TypeStatus) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TypeStatus.ProtoReflect.Descriptor instead.
 func (*TypeStatus) Descriptor() ([]byte, []int) {
-	return file_dxp_v1_admin_proto_rawDescGZIP(), []int{5}
+	return file_dxp_v1_admin_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *TypeStatus) GetName() string {
@@ -644,7 +723,7 @@ type LoadStatus struct {
 
 func (x *LoadStatus) Reset() {
 	*x = LoadStatus{}
-	mi := &file_dxp_v1_admin_proto_msgTypes[6]
+	mi := &file_dxp_v1_admin_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -656,7 +735,7 @@ func (x *LoadStatus) String() string {
 func (*LoadStatus) ProtoMessage() {}
 
 func (x *LoadStatus) ProtoReflect() protoreflect.Message {
-	mi := &file_dxp_v1_admin_proto_msgTypes[6]
+	mi := &file_dxp_v1_admin_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -669,7 +748,7 @@ func (x *LoadStatus) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LoadStatus.ProtoReflect.Descriptor instead.
 func (*LoadStatus) Descriptor() ([]byte, []int) {
-	return file_dxp_v1_admin_proto_rawDescGZIP(), []int{6}
+	return file_dxp_v1_admin_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *LoadStatus) GetName() string {
@@ -746,7 +825,7 @@ type AdapterStatus struct {
 
 func (x *AdapterStatus) Reset() {
 	*x = AdapterStatus{}
-	mi := &file_dxp_v1_admin_proto_msgTypes[7]
+	mi := &file_dxp_v1_admin_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -758,7 +837,7 @@ func (x *AdapterStatus) String() string {
 func (*AdapterStatus) ProtoMessage() {}
 
 func (x *AdapterStatus) ProtoReflect() protoreflect.Message {
-	mi := &file_dxp_v1_admin_proto_msgTypes[7]
+	mi := &file_dxp_v1_admin_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -771,7 +850,7 @@ func (x *AdapterStatus) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AdapterStatus.ProtoReflect.Descriptor instead.
 func (*AdapterStatus) Descriptor() ([]byte, []int) {
-	return file_dxp_v1_admin_proto_rawDescGZIP(), []int{7}
+	return file_dxp_v1_admin_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *AdapterStatus) GetKind() string {
@@ -850,7 +929,7 @@ type BridgeStatus struct {
 
 func (x *BridgeStatus) Reset() {
 	*x = BridgeStatus{}
-	mi := &file_dxp_v1_admin_proto_msgTypes[8]
+	mi := &file_dxp_v1_admin_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -862,7 +941,7 @@ func (x *BridgeStatus) String() string {
 func (*BridgeStatus) ProtoMessage() {}
 
 func (x *BridgeStatus) ProtoReflect() protoreflect.Message {
-	mi := &file_dxp_v1_admin_proto_msgTypes[8]
+	mi := &file_dxp_v1_admin_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -875,7 +954,7 @@ func (x *BridgeStatus) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BridgeStatus.ProtoReflect.Descriptor instead.
 func (*BridgeStatus) Descriptor() ([]byte, []int) {
-	return file_dxp_v1_admin_proto_rawDescGZIP(), []int{8}
+	return file_dxp_v1_admin_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *BridgeStatus) GetName() string {
@@ -947,7 +1026,7 @@ type ApplyRequest struct {
 
 func (x *ApplyRequest) Reset() {
 	*x = ApplyRequest{}
-	mi := &file_dxp_v1_admin_proto_msgTypes[9]
+	mi := &file_dxp_v1_admin_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -959,7 +1038,7 @@ func (x *ApplyRequest) String() string {
 func (*ApplyRequest) ProtoMessage() {}
 
 func (x *ApplyRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_dxp_v1_admin_proto_msgTypes[9]
+	mi := &file_dxp_v1_admin_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -972,7 +1051,7 @@ func (x *ApplyRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ApplyRequest.ProtoReflect.Descriptor instead.
 func (*ApplyRequest) Descriptor() ([]byte, []int) {
-	return file_dxp_v1_admin_proto_rawDescGZIP(), []int{9}
+	return file_dxp_v1_admin_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *ApplyRequest) GetPath() string {
@@ -1012,7 +1091,7 @@ type ApplyResponse struct {
 
 func (x *ApplyResponse) Reset() {
 	*x = ApplyResponse{}
-	mi := &file_dxp_v1_admin_proto_msgTypes[10]
+	mi := &file_dxp_v1_admin_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1024,7 +1103,7 @@ func (x *ApplyResponse) String() string {
 func (*ApplyResponse) ProtoMessage() {}
 
 func (x *ApplyResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_dxp_v1_admin_proto_msgTypes[10]
+	mi := &file_dxp_v1_admin_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1037,7 +1116,7 @@ func (x *ApplyResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ApplyResponse.ProtoReflect.Descriptor instead.
 func (*ApplyResponse) Descriptor() ([]byte, []int) {
-	return file_dxp_v1_admin_proto_rawDescGZIP(), []int{10}
+	return file_dxp_v1_admin_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *ApplyResponse) GetChanges() []*Change {
@@ -1059,7 +1138,7 @@ type Change struct {
 
 func (x *Change) Reset() {
 	*x = Change{}
-	mi := &file_dxp_v1_admin_proto_msgTypes[11]
+	mi := &file_dxp_v1_admin_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1071,7 +1150,7 @@ func (x *Change) String() string {
 func (*Change) ProtoMessage() {}
 
 func (x *Change) ProtoReflect() protoreflect.Message {
-	mi := &file_dxp_v1_admin_proto_msgTypes[11]
+	mi := &file_dxp_v1_admin_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1084,7 +1163,7 @@ func (x *Change) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Change.ProtoReflect.Descriptor instead.
 func (*Change) Descriptor() ([]byte, []int) {
-	return file_dxp_v1_admin_proto_rawDescGZIP(), []int{11}
+	return file_dxp_v1_admin_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Change) GetAction() string {
@@ -1116,7 +1195,7 @@ type ExportRequest struct {
 
 func (x *ExportRequest) Reset() {
 	*x = ExportRequest{}
-	mi := &file_dxp_v1_admin_proto_msgTypes[12]
+	mi := &file_dxp_v1_admin_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1128,7 +1207,7 @@ func (x *ExportRequest) String() string {
 func (*ExportRequest) ProtoMessage() {}
 
 func (x *ExportRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_dxp_v1_admin_proto_msgTypes[12]
+	mi := &file_dxp_v1_admin_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1141,7 +1220,7 @@ func (x *ExportRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ExportRequest.ProtoReflect.Descriptor instead.
 func (*ExportRequest) Descriptor() ([]byte, []int) {
-	return file_dxp_v1_admin_proto_rawDescGZIP(), []int{12}
+	return file_dxp_v1_admin_proto_rawDescGZIP(), []int{13}
 }
 
 type ExportResponse struct {
@@ -1153,7 +1232,7 @@ type ExportResponse struct {
 
 func (x *ExportResponse) Reset() {
 	*x = ExportResponse{}
-	mi := &file_dxp_v1_admin_proto_msgTypes[13]
+	mi := &file_dxp_v1_admin_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1165,7 +1244,7 @@ func (x *ExportResponse) String() string {
 func (*ExportResponse) ProtoMessage() {}
 
 func (x *ExportResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_dxp_v1_admin_proto_msgTypes[13]
+	mi := &file_dxp_v1_admin_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1178,7 +1257,7 @@ func (x *ExportResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ExportResponse.ProtoReflect.Descriptor instead.
 func (*ExportResponse) Descriptor() ([]byte, []int) {
-	return file_dxp_v1_admin_proto_rawDescGZIP(), []int{13}
+	return file_dxp_v1_admin_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *ExportResponse) GetYaml() string {
@@ -1206,7 +1285,7 @@ type NewProfileRequest struct {
 
 func (x *NewProfileRequest) Reset() {
 	*x = NewProfileRequest{}
-	mi := &file_dxp_v1_admin_proto_msgTypes[14]
+	mi := &file_dxp_v1_admin_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1218,7 +1297,7 @@ func (x *NewProfileRequest) String() string {
 func (*NewProfileRequest) ProtoMessage() {}
 
 func (x *NewProfileRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_dxp_v1_admin_proto_msgTypes[14]
+	mi := &file_dxp_v1_admin_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1231,7 +1310,7 @@ func (x *NewProfileRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use NewProfileRequest.ProtoReflect.Descriptor instead.
 func (*NewProfileRequest) Descriptor() ([]byte, []int) {
-	return file_dxp_v1_admin_proto_rawDescGZIP(), []int{14}
+	return file_dxp_v1_admin_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *NewProfileRequest) GetName() string {
@@ -1297,7 +1376,7 @@ type Profile struct {
 
 func (x *Profile) Reset() {
 	*x = Profile{}
-	mi := &file_dxp_v1_admin_proto_msgTypes[15]
+	mi := &file_dxp_v1_admin_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1309,7 +1388,7 @@ func (x *Profile) String() string {
 func (*Profile) ProtoMessage() {}
 
 func (x *Profile) ProtoReflect() protoreflect.Message {
-	mi := &file_dxp_v1_admin_proto_msgTypes[15]
+	mi := &file_dxp_v1_admin_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1322,7 +1401,7 @@ func (x *Profile) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Profile.ProtoReflect.Descriptor instead.
 func (*Profile) Descriptor() ([]byte, []int) {
-	return file_dxp_v1_admin_proto_rawDescGZIP(), []int{15}
+	return file_dxp_v1_admin_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *Profile) GetUrls() []string {
@@ -1370,7 +1449,7 @@ type Certificate struct {
 
 func (x *Certificate) Reset() {
 	*x = Certificate{}
-	mi := &file_dxp_v1_admin_proto_msgTypes[16]
+	mi := &file_dxp_v1_admin_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1382,7 +1461,7 @@ func (x *Certificate) String() string {
 func (*Certificate) ProtoMessage() {}
 
 func (x *Certificate) ProtoReflect() protoreflect.Message {
-	mi := &file_dxp_v1_admin_proto_msgTypes[16]
+	mi := &file_dxp_v1_admin_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1395,7 +1474,7 @@ func (x *Certificate) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Certificate.ProtoReflect.Descriptor instead.
 func (*Certificate) Descriptor() ([]byte, []int) {
-	return file_dxp_v1_admin_proto_rawDescGZIP(), []int{16}
+	return file_dxp_v1_admin_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *Certificate) GetPem() string {
@@ -1415,7 +1494,7 @@ type PauseRequest struct {
 
 func (x *PauseRequest) Reset() {
 	*x = PauseRequest{}
-	mi := &file_dxp_v1_admin_proto_msgTypes[17]
+	mi := &file_dxp_v1_admin_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1427,7 +1506,7 @@ func (x *PauseRequest) String() string {
 func (*PauseRequest) ProtoMessage() {}
 
 func (x *PauseRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_dxp_v1_admin_proto_msgTypes[17]
+	mi := &file_dxp_v1_admin_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1440,7 +1519,7 @@ func (x *PauseRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PauseRequest.ProtoReflect.Descriptor instead.
 func (*PauseRequest) Descriptor() ([]byte, []int) {
-	return file_dxp_v1_admin_proto_rawDescGZIP(), []int{17}
+	return file_dxp_v1_admin_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *PauseRequest) GetQueue() string {
@@ -1469,7 +1548,7 @@ type PurgeRequest struct {
 
 func (x *PurgeRequest) Reset() {
 	*x = PurgeRequest{}
-	mi := &file_dxp_v1_admin_proto_msgTypes[18]
+	mi := &file_dxp_v1_admin_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1481,7 +1560,7 @@ func (x *PurgeRequest) String() string {
 func (*PurgeRequest) ProtoMessage() {}
 
 func (x *PurgeRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_dxp_v1_admin_proto_msgTypes[18]
+	mi := &file_dxp_v1_admin_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1494,7 +1573,7 @@ func (x *PurgeRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PurgeRequest.ProtoReflect.Descriptor instead.
 func (*PurgeRequest) Descriptor() ([]byte, []int) {
-	return file_dxp_v1_admin_proto_rawDescGZIP(), []int{18}
+	return file_dxp_v1_admin_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *PurgeRequest) GetQueue() string {
@@ -1529,7 +1608,7 @@ type MoveRequest struct {
 
 func (x *MoveRequest) Reset() {
 	*x = MoveRequest{}
-	mi := &file_dxp_v1_admin_proto_msgTypes[19]
+	mi := &file_dxp_v1_admin_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1541,7 +1620,7 @@ func (x *MoveRequest) String() string {
 func (*MoveRequest) ProtoMessage() {}
 
 func (x *MoveRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_dxp_v1_admin_proto_msgTypes[19]
+	mi := &file_dxp_v1_admin_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1554,7 +1633,7 @@ func (x *MoveRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use MoveRequest.ProtoReflect.Descriptor instead.
 func (*MoveRequest) Descriptor() ([]byte, []int) {
-	return file_dxp_v1_admin_proto_rawDescGZIP(), []int{19}
+	return file_dxp_v1_admin_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *MoveRequest) GetQueue() string {
@@ -1590,7 +1669,7 @@ type DeadFilter struct {
 
 func (x *DeadFilter) Reset() {
 	*x = DeadFilter{}
-	mi := &file_dxp_v1_admin_proto_msgTypes[20]
+	mi := &file_dxp_v1_admin_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1602,7 +1681,7 @@ func (x *DeadFilter) String() string {
 func (*DeadFilter) ProtoMessage() {}
 
 func (x *DeadFilter) ProtoReflect() protoreflect.Message {
-	mi := &file_dxp_v1_admin_proto_msgTypes[20]
+	mi := &file_dxp_v1_admin_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1615,7 +1694,7 @@ func (x *DeadFilter) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeadFilter.ProtoReflect.Descriptor instead.
 func (*DeadFilter) Descriptor() ([]byte, []int) {
-	return file_dxp_v1_admin_proto_rawDescGZIP(), []int{20}
+	return file_dxp_v1_admin_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *DeadFilter) GetQueue() string {
@@ -1654,7 +1733,7 @@ type DeadLetter struct {
 
 func (x *DeadLetter) Reset() {
 	*x = DeadLetter{}
-	mi := &file_dxp_v1_admin_proto_msgTypes[21]
+	mi := &file_dxp_v1_admin_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1666,7 +1745,7 @@ func (x *DeadLetter) String() string {
 func (*DeadLetter) ProtoMessage() {}
 
 func (x *DeadLetter) ProtoReflect() protoreflect.Message {
-	mi := &file_dxp_v1_admin_proto_msgTypes[21]
+	mi := &file_dxp_v1_admin_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1679,7 +1758,7 @@ func (x *DeadLetter) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeadLetter.ProtoReflect.Descriptor instead.
 func (*DeadLetter) Descriptor() ([]byte, []int) {
-	return file_dxp_v1_admin_proto_rawDescGZIP(), []int{21}
+	return file_dxp_v1_admin_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *DeadLetter) GetMessage() *Message {
@@ -1733,7 +1812,7 @@ type Count struct {
 
 func (x *Count) Reset() {
 	*x = Count{}
-	mi := &file_dxp_v1_admin_proto_msgTypes[22]
+	mi := &file_dxp_v1_admin_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1745,7 +1824,7 @@ func (x *Count) String() string {
 func (*Count) ProtoMessage() {}
 
 func (x *Count) ProtoReflect() protoreflect.Message {
-	mi := &file_dxp_v1_admin_proto_msgTypes[22]
+	mi := &file_dxp_v1_admin_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1758,7 +1837,7 @@ func (x *Count) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Count.ProtoReflect.Descriptor instead.
 func (*Count) Descriptor() ([]byte, []int) {
-	return file_dxp_v1_admin_proto_rawDescGZIP(), []int{22}
+	return file_dxp_v1_admin_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *Count) GetCount() int64 {
@@ -1784,7 +1863,7 @@ type FileFilter struct {
 
 func (x *FileFilter) Reset() {
 	*x = FileFilter{}
-	mi := &file_dxp_v1_admin_proto_msgTypes[23]
+	mi := &file_dxp_v1_admin_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1796,7 +1875,7 @@ func (x *FileFilter) String() string {
 func (*FileFilter) ProtoMessage() {}
 
 func (x *FileFilter) ProtoReflect() protoreflect.Message {
-	mi := &file_dxp_v1_admin_proto_msgTypes[23]
+	mi := &file_dxp_v1_admin_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1809,7 +1888,7 @@ func (x *FileFilter) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FileFilter.ProtoReflect.Descriptor instead.
 func (*FileFilter) Descriptor() ([]byte, []int) {
-	return file_dxp_v1_admin_proto_rawDescGZIP(), []int{23}
+	return file_dxp_v1_admin_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *FileFilter) GetId() string {
@@ -1873,7 +1952,7 @@ type KeptFile struct {
 
 func (x *KeptFile) Reset() {
 	*x = KeptFile{}
-	mi := &file_dxp_v1_admin_proto_msgTypes[24]
+	mi := &file_dxp_v1_admin_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1885,7 +1964,7 @@ func (x *KeptFile) String() string {
 func (*KeptFile) ProtoMessage() {}
 
 func (x *KeptFile) ProtoReflect() protoreflect.Message {
-	mi := &file_dxp_v1_admin_proto_msgTypes[24]
+	mi := &file_dxp_v1_admin_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1898,7 +1977,7 @@ func (x *KeptFile) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use KeptFile.ProtoReflect.Descriptor instead.
 func (*KeptFile) Descriptor() ([]byte, []int) {
-	return file_dxp_v1_admin_proto_rawDescGZIP(), []int{24}
+	return file_dxp_v1_admin_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *KeptFile) GetMessage() *Message {
@@ -1931,7 +2010,7 @@ type GetFileRequest struct {
 
 func (x *GetFileRequest) Reset() {
 	*x = GetFileRequest{}
-	mi := &file_dxp_v1_admin_proto_msgTypes[25]
+	mi := &file_dxp_v1_admin_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1943,7 +2022,7 @@ func (x *GetFileRequest) String() string {
 func (*GetFileRequest) ProtoMessage() {}
 
 func (x *GetFileRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_dxp_v1_admin_proto_msgTypes[25]
+	mi := &file_dxp_v1_admin_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1956,7 +2035,7 @@ func (x *GetFileRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetFileRequest.ProtoReflect.Descriptor instead.
 func (*GetFileRequest) Descriptor() ([]byte, []int) {
-	return file_dxp_v1_admin_proto_rawDescGZIP(), []int{25}
+	return file_dxp_v1_admin_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *GetFileRequest) GetId() string {
@@ -1989,7 +2068,7 @@ type RejectFilter struct {
 
 func (x *RejectFilter) Reset() {
 	*x = RejectFilter{}
-	mi := &file_dxp_v1_admin_proto_msgTypes[26]
+	mi := &file_dxp_v1_admin_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2001,7 +2080,7 @@ func (x *RejectFilter) String() string {
 func (*RejectFilter) ProtoMessage() {}
 
 func (x *RejectFilter) ProtoReflect() protoreflect.Message {
-	mi := &file_dxp_v1_admin_proto_msgTypes[26]
+	mi := &file_dxp_v1_admin_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2014,7 +2093,7 @@ func (x *RejectFilter) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RejectFilter.ProtoReflect.Descriptor instead.
 func (*RejectFilter) Descriptor() ([]byte, []int) {
-	return file_dxp_v1_admin_proto_rawDescGZIP(), []int{26}
+	return file_dxp_v1_admin_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *RejectFilter) GetLoad() string {
@@ -2102,7 +2181,7 @@ type RejectedRow struct {
 
 func (x *RejectedRow) Reset() {
 	*x = RejectedRow{}
-	mi := &file_dxp_v1_admin_proto_msgTypes[27]
+	mi := &file_dxp_v1_admin_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2114,7 +2193,7 @@ func (x *RejectedRow) String() string {
 func (*RejectedRow) ProtoMessage() {}
 
 func (x *RejectedRow) ProtoReflect() protoreflect.Message {
-	mi := &file_dxp_v1_admin_proto_msgTypes[27]
+	mi := &file_dxp_v1_admin_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2127,7 +2206,7 @@ func (x *RejectedRow) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RejectedRow.ProtoReflect.Descriptor instead.
 func (*RejectedRow) Descriptor() ([]byte, []int) {
-	return file_dxp_v1_admin_proto_rawDescGZIP(), []int{27}
+	return file_dxp_v1_admin_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *RejectedRow) GetLoad() string {
@@ -2185,7 +2264,7 @@ const file_dxp_v1_admin_proto_rawDesc = "" +
 	"\n" +
 	"\x12dxp/v1/admin.proto\x12\x06dxp.v1\x1a\x13dxp/v1/backup.proto\x1a\x15dxp/v1/exchange.proto\x1a\x14dxp/v1/publish.proto\"#\n" +
 	"\rStatusRequest\x12\x12\n" +
-	"\x04node\x18\x01 \x01(\tR\x04node\"\xd4\x04\n" +
+	"\x04node\x18\x01 \x01(\tR\x04node\"\xff\x04\n" +
 	"\x0eStatusResponse\x12+\n" +
 	"\x06queues\x18\x01 \x03(\v2\x13.dxp.v1.QueueStatusR\x06queues\x12(\n" +
 	"\x05loads\x18\x02 \x03(\v2\x12.dxp.v1.LoadStatusR\x05loads\x12#\n" +
@@ -2202,7 +2281,13 @@ const file_dxp_v1_admin_proto_rawDesc = "" +
 	"\x04kept\x18\v \x03(\v2\x12.dxp.v1.KeptStatusR\x04kept\x12.\n" +
 	"\abackups\x18\f \x03(\v2\x14.dxp.v1.BackupStatusR\abackups\x12.\n" +
 	"\auploads\x18\r \x03(\v2\x14.dxp.v1.UploadStatusR\auploads\x124\n" +
-	"\ttransfers\x18\x0e \x03(\v2\x16.dxp.v1.TransferStatusR\ttransfers\"\xd0\x01\n" +
+	"\ttransfers\x18\x0e \x03(\v2\x16.dxp.v1.TransferStatusR\ttransfers\x12)\n" +
+	"\x05trace\x18\x0f \x01(\v2\x13.dxp.v1.TraceStatusR\x05trace\"i\n" +
+	"\vTraceStatus\x12\x16\n" +
+	"\x06events\x18\x01 \x01(\x03R\x06events\x12\x14\n" +
+	"\x05bytes\x18\x02 \x01(\x03R\x05bytes\x12\x16\n" +
+	"\x06oldest\x18\x03 \x01(\tR\x06oldest\x12\x14\n" +
+	"\x05error\x18\x04 \x01(\tR\x05error\"\xd0\x01\n" +
 	"\fUploadStatus\x12\x10\n" +
 	"\x03app\x18\x01 \x01(\tR\x03app\x12 \n" +
 	"\vdestination\x18\x02 \x01(\tR\vdestination\x12\x12\n" +
@@ -2392,97 +2477,99 @@ func file_dxp_v1_admin_proto_rawDescGZIP() []byte {
 	return file_dxp_v1_admin_proto_rawDescData
 }
 
-var file_dxp_v1_admin_proto_msgTypes = make([]protoimpl.MessageInfo, 28)
+var file_dxp_v1_admin_proto_msgTypes = make([]protoimpl.MessageInfo, 29)
 var file_dxp_v1_admin_proto_goTypes = []any{
 	(*StatusRequest)(nil),     // 0: dxp.v1.StatusRequest
 	(*StatusResponse)(nil),    // 1: dxp.v1.StatusResponse
-	(*UploadStatus)(nil),      // 2: dxp.v1.UploadStatus
-	(*QueueStatus)(nil),       // 3: dxp.v1.QueueStatus
-	(*TopicStatus)(nil),       // 4: dxp.v1.TopicStatus
-	(*TypeStatus)(nil),        // 5: dxp.v1.TypeStatus
-	(*LoadStatus)(nil),        // 6: dxp.v1.LoadStatus
-	(*AdapterStatus)(nil),     // 7: dxp.v1.AdapterStatus
-	(*BridgeStatus)(nil),      // 8: dxp.v1.BridgeStatus
-	(*ApplyRequest)(nil),      // 9: dxp.v1.ApplyRequest
-	(*ApplyResponse)(nil),     // 10: dxp.v1.ApplyResponse
-	(*Change)(nil),            // 11: dxp.v1.Change
-	(*ExportRequest)(nil),     // 12: dxp.v1.ExportRequest
-	(*ExportResponse)(nil),    // 13: dxp.v1.ExportResponse
-	(*NewProfileRequest)(nil), // 14: dxp.v1.NewProfileRequest
-	(*Profile)(nil),           // 15: dxp.v1.Profile
-	(*Certificate)(nil),       // 16: dxp.v1.Certificate
-	(*PauseRequest)(nil),      // 17: dxp.v1.PauseRequest
-	(*PurgeRequest)(nil),      // 18: dxp.v1.PurgeRequest
-	(*MoveRequest)(nil),       // 19: dxp.v1.MoveRequest
-	(*DeadFilter)(nil),        // 20: dxp.v1.DeadFilter
-	(*DeadLetter)(nil),        // 21: dxp.v1.DeadLetter
-	(*Count)(nil),             // 22: dxp.v1.Count
-	(*FileFilter)(nil),        // 23: dxp.v1.FileFilter
-	(*KeptFile)(nil),          // 24: dxp.v1.KeptFile
-	(*GetFileRequest)(nil),    // 25: dxp.v1.GetFileRequest
-	(*RejectFilter)(nil),      // 26: dxp.v1.RejectFilter
-	(*RejectedRow)(nil),       // 27: dxp.v1.RejectedRow
-	(*KeptStatus)(nil),        // 28: dxp.v1.KeptStatus
-	(*BackupStatus)(nil),      // 29: dxp.v1.BackupStatus
-	(*TransferStatus)(nil),    // 30: dxp.v1.TransferStatus
-	(*Message)(nil),           // 31: dxp.v1.Message
-	(*Time)(nil),              // 32: dxp.v1.Time
-	(*Done)(nil),              // 33: dxp.v1.Done
-	(*Chunk)(nil),             // 34: dxp.v1.Chunk
+	(*TraceStatus)(nil),       // 2: dxp.v1.TraceStatus
+	(*UploadStatus)(nil),      // 3: dxp.v1.UploadStatus
+	(*QueueStatus)(nil),       // 4: dxp.v1.QueueStatus
+	(*TopicStatus)(nil),       // 5: dxp.v1.TopicStatus
+	(*TypeStatus)(nil),        // 6: dxp.v1.TypeStatus
+	(*LoadStatus)(nil),        // 7: dxp.v1.LoadStatus
+	(*AdapterStatus)(nil),     // 8: dxp.v1.AdapterStatus
+	(*BridgeStatus)(nil),      // 9: dxp.v1.BridgeStatus
+	(*ApplyRequest)(nil),      // 10: dxp.v1.ApplyRequest
+	(*ApplyResponse)(nil),     // 11: dxp.v1.ApplyResponse
+	(*Change)(nil),            // 12: dxp.v1.Change
+	(*ExportRequest)(nil),     // 13: dxp.v1.ExportRequest
+	(*ExportResponse)(nil),    // 14: dxp.v1.ExportResponse
+	(*NewProfileRequest)(nil), // 15: dxp.v1.NewProfileRequest
+	(*Profile)(nil),           // 16: dxp.v1.Profile
+	(*Certificate)(nil),       // 17: dxp.v1.Certificate
+	(*PauseRequest)(nil),      // 18: dxp.v1.PauseRequest
+	(*PurgeRequest)(nil),      // 19: dxp.v1.PurgeRequest
+	(*MoveRequest)(nil),       // 20: dxp.v1.MoveRequest
+	(*DeadFilter)(nil),        // 21: dxp.v1.DeadFilter
+	(*DeadLetter)(nil),        // 22: dxp.v1.DeadLetter
+	(*Count)(nil),             // 23: dxp.v1.Count
+	(*FileFilter)(nil),        // 24: dxp.v1.FileFilter
+	(*KeptFile)(nil),          // 25: dxp.v1.KeptFile
+	(*GetFileRequest)(nil),    // 26: dxp.v1.GetFileRequest
+	(*RejectFilter)(nil),      // 27: dxp.v1.RejectFilter
+	(*RejectedRow)(nil),       // 28: dxp.v1.RejectedRow
+	(*KeptStatus)(nil),        // 29: dxp.v1.KeptStatus
+	(*BackupStatus)(nil),      // 30: dxp.v1.BackupStatus
+	(*TransferStatus)(nil),    // 31: dxp.v1.TransferStatus
+	(*Message)(nil),           // 32: dxp.v1.Message
+	(*Time)(nil),              // 33: dxp.v1.Time
+	(*Done)(nil),              // 34: dxp.v1.Done
+	(*Chunk)(nil),             // 35: dxp.v1.Chunk
 }
 var file_dxp_v1_admin_proto_depIdxs = []int32{
-	3,  // 0: dxp.v1.StatusResponse.queues:type_name -> dxp.v1.QueueStatus
-	6,  // 1: dxp.v1.StatusResponse.loads:type_name -> dxp.v1.LoadStatus
-	4,  // 2: dxp.v1.StatusResponse.topics:type_name -> dxp.v1.TopicStatus
-	8,  // 3: dxp.v1.StatusResponse.bridges:type_name -> dxp.v1.BridgeStatus
-	5,  // 4: dxp.v1.StatusResponse.types:type_name -> dxp.v1.TypeStatus
-	7,  // 5: dxp.v1.StatusResponse.adapters:type_name -> dxp.v1.AdapterStatus
-	28, // 6: dxp.v1.StatusResponse.kept:type_name -> dxp.v1.KeptStatus
-	29, // 7: dxp.v1.StatusResponse.backups:type_name -> dxp.v1.BackupStatus
-	2,  // 8: dxp.v1.StatusResponse.uploads:type_name -> dxp.v1.UploadStatus
-	30, // 9: dxp.v1.StatusResponse.transfers:type_name -> dxp.v1.TransferStatus
-	11, // 10: dxp.v1.ApplyResponse.changes:type_name -> dxp.v1.Change
-	31, // 11: dxp.v1.DeadLetter.message:type_name -> dxp.v1.Message
-	32, // 12: dxp.v1.DeadLetter.at:type_name -> dxp.v1.Time
-	32, // 13: dxp.v1.FileFilter.since:type_name -> dxp.v1.Time
-	32, // 14: dxp.v1.FileFilter.until:type_name -> dxp.v1.Time
-	31, // 15: dxp.v1.KeptFile.message:type_name -> dxp.v1.Message
-	32, // 16: dxp.v1.KeptFile.expires:type_name -> dxp.v1.Time
-	32, // 17: dxp.v1.RejectFilter.since:type_name -> dxp.v1.Time
-	32, // 18: dxp.v1.RejectFilter.until:type_name -> dxp.v1.Time
-	0,  // 19: dxp.v1.Admin.Status:input_type -> dxp.v1.StatusRequest
-	9,  // 20: dxp.v1.Admin.Apply:input_type -> dxp.v1.ApplyRequest
-	12, // 21: dxp.v1.Admin.Export:input_type -> dxp.v1.ExportRequest
-	14, // 22: dxp.v1.Admin.NewProfile:input_type -> dxp.v1.NewProfileRequest
-	14, // 23: dxp.v1.Admin.NewCertificate:input_type -> dxp.v1.NewProfileRequest
-	17, // 24: dxp.v1.Admin.Pause:input_type -> dxp.v1.PauseRequest
-	18, // 25: dxp.v1.Admin.Purge:input_type -> dxp.v1.PurgeRequest
-	19, // 26: dxp.v1.Admin.Move:input_type -> dxp.v1.MoveRequest
-	20, // 27: dxp.v1.Admin.ListDead:input_type -> dxp.v1.DeadFilter
-	20, // 28: dxp.v1.Admin.RetryDead:input_type -> dxp.v1.DeadFilter
-	20, // 29: dxp.v1.Admin.DropDead:input_type -> dxp.v1.DeadFilter
-	23, // 30: dxp.v1.Admin.ListFiles:input_type -> dxp.v1.FileFilter
-	25, // 31: dxp.v1.Admin.GetFile:input_type -> dxp.v1.GetFileRequest
-	26, // 32: dxp.v1.Admin.ListRejects:input_type -> dxp.v1.RejectFilter
-	1,  // 33: dxp.v1.Admin.Status:output_type -> dxp.v1.StatusResponse
-	10, // 34: dxp.v1.Admin.Apply:output_type -> dxp.v1.ApplyResponse
-	13, // 35: dxp.v1.Admin.Export:output_type -> dxp.v1.ExportResponse
-	15, // 36: dxp.v1.Admin.NewProfile:output_type -> dxp.v1.Profile
-	16, // 37: dxp.v1.Admin.NewCertificate:output_type -> dxp.v1.Certificate
-	33, // 38: dxp.v1.Admin.Pause:output_type -> dxp.v1.Done
-	22, // 39: dxp.v1.Admin.Purge:output_type -> dxp.v1.Count
-	22, // 40: dxp.v1.Admin.Move:output_type -> dxp.v1.Count
-	21, // 41: dxp.v1.Admin.ListDead:output_type -> dxp.v1.DeadLetter
-	22, // 42: dxp.v1.Admin.RetryDead:output_type -> dxp.v1.Count
-	22, // 43: dxp.v1.Admin.DropDead:output_type -> dxp.v1.Count
-	24, // 44: dxp.v1.Admin.ListFiles:output_type -> dxp.v1.KeptFile
-	34, // 45: dxp.v1.Admin.GetFile:output_type -> dxp.v1.Chunk
-	27, // 46: dxp.v1.Admin.ListRejects:output_type -> dxp.v1.RejectedRow
-	33, // [33:47] is the sub-list for method output_type
-	19, // [19:33] is the sub-list for method input_type
-	19, // [19:19] is the sub-list for extension type_name
-	19, // [19:19] is the sub-list for extension extendee
-	0,  // [0:19] is the sub-list for field type_name
+	4,  // 0: dxp.v1.StatusResponse.queues:type_name -> dxp.v1.QueueStatus
+	7,  // 1: dxp.v1.StatusResponse.loads:type_name -> dxp.v1.LoadStatus
+	5,  // 2: dxp.v1.StatusResponse.topics:type_name -> dxp.v1.TopicStatus
+	9,  // 3: dxp.v1.StatusResponse.bridges:type_name -> dxp.v1.BridgeStatus
+	6,  // 4: dxp.v1.StatusResponse.types:type_name -> dxp.v1.TypeStatus
+	8,  // 5: dxp.v1.StatusResponse.adapters:type_name -> dxp.v1.AdapterStatus
+	29, // 6: dxp.v1.StatusResponse.kept:type_name -> dxp.v1.KeptStatus
+	30, // 7: dxp.v1.StatusResponse.backups:type_name -> dxp.v1.BackupStatus
+	3,  // 8: dxp.v1.StatusResponse.uploads:type_name -> dxp.v1.UploadStatus
+	31, // 9: dxp.v1.StatusResponse.transfers:type_name -> dxp.v1.TransferStatus
+	2,  // 10: dxp.v1.StatusResponse.trace:type_name -> dxp.v1.TraceStatus
+	12, // 11: dxp.v1.ApplyResponse.changes:type_name -> dxp.v1.Change
+	32, // 12: dxp.v1.DeadLetter.message:type_name -> dxp.v1.Message
+	33, // 13: dxp.v1.DeadLetter.at:type_name -> dxp.v1.Time
+	33, // 14: dxp.v1.FileFilter.since:type_name -> dxp.v1.Time
+	33, // 15: dxp.v1.FileFilter.until:type_name -> dxp.v1.Time
+	32, // 16: dxp.v1.KeptFile.message:type_name -> dxp.v1.Message
+	33, // 17: dxp.v1.KeptFile.expires:type_name -> dxp.v1.Time
+	33, // 18: dxp.v1.RejectFilter.since:type_name -> dxp.v1.Time
+	33, // 19: dxp.v1.RejectFilter.until:type_name -> dxp.v1.Time
+	0,  // 20: dxp.v1.Admin.Status:input_type -> dxp.v1.StatusRequest
+	10, // 21: dxp.v1.Admin.Apply:input_type -> dxp.v1.ApplyRequest
+	13, // 22: dxp.v1.Admin.Export:input_type -> dxp.v1.ExportRequest
+	15, // 23: dxp.v1.Admin.NewProfile:input_type -> dxp.v1.NewProfileRequest
+	15, // 24: dxp.v1.Admin.NewCertificate:input_type -> dxp.v1.NewProfileRequest
+	18, // 25: dxp.v1.Admin.Pause:input_type -> dxp.v1.PauseRequest
+	19, // 26: dxp.v1.Admin.Purge:input_type -> dxp.v1.PurgeRequest
+	20, // 27: dxp.v1.Admin.Move:input_type -> dxp.v1.MoveRequest
+	21, // 28: dxp.v1.Admin.ListDead:input_type -> dxp.v1.DeadFilter
+	21, // 29: dxp.v1.Admin.RetryDead:input_type -> dxp.v1.DeadFilter
+	21, // 30: dxp.v1.Admin.DropDead:input_type -> dxp.v1.DeadFilter
+	24, // 31: dxp.v1.Admin.ListFiles:input_type -> dxp.v1.FileFilter
+	26, // 32: dxp.v1.Admin.GetFile:input_type -> dxp.v1.GetFileRequest
+	27, // 33: dxp.v1.Admin.ListRejects:input_type -> dxp.v1.RejectFilter
+	1,  // 34: dxp.v1.Admin.Status:output_type -> dxp.v1.StatusResponse
+	11, // 35: dxp.v1.Admin.Apply:output_type -> dxp.v1.ApplyResponse
+	14, // 36: dxp.v1.Admin.Export:output_type -> dxp.v1.ExportResponse
+	16, // 37: dxp.v1.Admin.NewProfile:output_type -> dxp.v1.Profile
+	17, // 38: dxp.v1.Admin.NewCertificate:output_type -> dxp.v1.Certificate
+	34, // 39: dxp.v1.Admin.Pause:output_type -> dxp.v1.Done
+	23, // 40: dxp.v1.Admin.Purge:output_type -> dxp.v1.Count
+	23, // 41: dxp.v1.Admin.Move:output_type -> dxp.v1.Count
+	22, // 42: dxp.v1.Admin.ListDead:output_type -> dxp.v1.DeadLetter
+	23, // 43: dxp.v1.Admin.RetryDead:output_type -> dxp.v1.Count
+	23, // 44: dxp.v1.Admin.DropDead:output_type -> dxp.v1.Count
+	25, // 45: dxp.v1.Admin.ListFiles:output_type -> dxp.v1.KeptFile
+	35, // 46: dxp.v1.Admin.GetFile:output_type -> dxp.v1.Chunk
+	28, // 47: dxp.v1.Admin.ListRejects:output_type -> dxp.v1.RejectedRow
+	34, // [34:48] is the sub-list for method output_type
+	20, // [20:34] is the sub-list for method input_type
+	20, // [20:20] is the sub-list for extension type_name
+	20, // [20:20] is the sub-list for extension extendee
+	0,  // [0:20] is the sub-list for field type_name
 }
 
 func init() { file_dxp_v1_admin_proto_init() }
@@ -2499,7 +2586,7 @@ func file_dxp_v1_admin_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_dxp_v1_admin_proto_rawDesc), len(file_dxp_v1_admin_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   28,
+			NumMessages:   29,
 			NumExtensions: 0,
 			NumServices:   1,
 		},
