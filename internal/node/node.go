@@ -82,6 +82,7 @@ type Node struct {
 	Admin client.Profile
 	// Addresses are where the protocols of Options.Ports are served.
 	Addresses map[string]string
+	Loads     *load.Manager
 	Bridges   *bridge.Manager
 	Adapters  *adapter.Manager
 	Backup    *backup.Source
@@ -178,12 +179,12 @@ func (n *Node) start(options Options) error {
 		}
 	}
 	n.startRegistry()
-	loads := load.Start(x, kept, options.Commands, n.log)
+	n.Loads = load.Start(x, kept, options.Commands, n.log)
 	n.Bridges = bridge.Start(x, n.log)
 	n.Adapters = adapter.Start(x, options.Commands, n.log)
 	publications, collections := publish.Start(x, n.log), collect.Start(x, n.log)
 
-	parts := overview.Parts{Exchange: x, Monitor: n.Monitor, Users: n.Users, Files: n.Files, Archive: kept, Backups: n.Backups, Loads: loads, Bridges: n.Bridges, Adapters: n.Adapters}
+	parts := overview.Parts{Exchange: x, Monitor: n.Monitor, Users: n.Users, Files: n.Files, Archive: kept, Backups: n.Backups, Loads: n.Loads, Bridges: n.Bridges, Adapters: n.Adapters}
 	parts.Publications, parts.Collections, parts.Agents = publications, collections, n.Agents
 	n.startAlerts(parts)
 	rpcServer := rpc.NewServer(x, nil, &rpc.Admin{Parts: parts, Alerts: n.Alerts, Links: n.Links, Recent: n.recent, Backup: n.Backup, Kept: kept, Registry: n.Registry})
@@ -201,7 +202,7 @@ func (n *Node) start(options Options) error {
 	n.onStop(rpcServer.Stop)
 	n.onStop(x.EndConsumers)
 	n.onStop(n.Links.Stop)
-	n.onStop(loads.Stop)
+	n.onStop(n.Loads.Stop)
 	n.onStop(n.Bridges.Stop)
 	n.onStop(n.Adapters.Stop)
 	n.onStop(publications.Stop)
