@@ -19,6 +19,8 @@ const (
 	maxPrefetch     = 1 << 16
 	// prefetchBytes lowers the prefetch for large bodies.
 	prefetchBytes = 16 << 20
+	// maxBuffered is where credit that was given for small bodies is taken back.
+	maxBuffered = prefetchBytes * 3 / 2
 	// maxSettled keeps a request far below the node's limit.
 	maxSettledTags, maxSettlements = 1 << 15, 256
 	maxReason                      = 4 << 10
@@ -68,7 +70,9 @@ type Receiver struct {
 	buffer   []Delivery
 	expected int // granted on the current stream, and not yet returned by Next
 	returned int
-	bodySize int // recently
+	bodySize int    // recently
+	buffered int    // the bytes of the buffer's bodies
+	recall   uint64 // the request that takes the credit back, until it is confirmed
 	halted   bool
 	finished bool // a browser has been sent everything
 
@@ -180,6 +184,9 @@ func (r *Receiver) take(ctx context.Context, limit int) ([]Delivery, error) {
 	}
 	deliveries := r.buffer[:n:n]
 	r.buffer = r.buffer[n:]
+	for i := range deliveries {
+		r.buffered -= deliveries[i].weight()
+	}
 	r.expected -= n
 	r.returned += n
 	return deliveries, nil
@@ -193,10 +200,37 @@ func (r *Receiver) grant() {
 	if r.options.Limit > 0 {
 		wanted = min(window, r.options.Limit-r.returned)
 	}
-	if r.expected < wanted && r.expected <= window*3/4 && !r.halted && !r.finished {
+	if r.expected < wanted && r.expected <= window*3/4 && !r.halted && !r.finished && r.recall == 0 && r.buffered < maxBuffered {
 		r.request().Credit += uint32(wanted - r.expected)
 		r.expected = wanted
 	}
+}
+
+// limitBuffer takes the credit back when bodies have turned out far larger than those before them.
+// Not reading would bound them too, but would hold up the confirmations. A browser's credit is
+// spent as it arrives.
+func (r *Receiver) limitBuffer() {
+	switch {
+	case r.recall != 0 && r.confirmed >= r.recall:
+		r.recall, r.expected = 0, len(r.buffer)
+	case r.recall == 0 && r.buffered >= maxBuffered && r.expected > len(r.buffer) && r.err == nil && !r.options.Browse:
+		r.recall = r.halt().GetConfirm()
+	}
+}
+
+// halt returns a request that takes back all credit. Once that is confirmed, nothing is on its way.
+func (r *Receiver) halt() *pb.ReceiveRequest {
+	request := r.request()
+	request.Halt, request.Hurry, request.Credit = true, true, 0
+	return request
+}
+
+// weight is what a delivery's content takes in memory.
+func (d *Delivery) weight() int {
+	if d.Structured() {
+		return len(d.Body) + d.InlineSize()
+	}
+	return len(d.Body)
 }
 
 // request returns the next request to be written, for the caller to add to.
@@ -277,10 +311,7 @@ func (r *Receiver) windUp(ctx context.Context) error {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.halted = true
-	request := r.request()
-	request.Halt, request.Credit = true, 0
-	// Once the node has confirmed the halt, nothing more is on its way.
-	err := r.confirm(ctx, request)
+	err := r.confirm(ctx, r.halt())
 	if err == nil && len(r.buffer) > 0 {
 		for i := range r.buffer {
 			r.addSettlement(pb.Outcome_OUTCOME_RELEASE, "", r.buffer[i].tag)

@@ -74,7 +74,7 @@ func (r *Receiver) forgetStream() {
 		request.Credit = 0
 	}
 	r.finished = r.finished && len(r.buffer) == 0
-	r.buffer, r.expected, r.written = nil, 0, 0
+	r.buffer, r.buffered, r.expected, r.written = nil, 0, 0, 0
 	r.startRequest()
 	r.changed.notify()
 }
@@ -114,14 +114,12 @@ func (r *Receiver) accept(response *pb.ReceiveResponse) error {
 			return err
 		}
 		d.Destination = cmp.Or(d.Destination, r.destination)
-		if size += len(d.Body); d.Structured() {
-			size += d.InlineSize()
-		}
+		size += d.weight()
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if len(deliveries) > 0 && r.err == nil {
-		r.bodySize = size / len(deliveries)
+		r.bodySize, r.buffered = size/len(deliveries), r.buffered+size
 		if len(r.buffer) > 0 {
 			deliveries = append(r.buffer, deliveries...)
 		}
@@ -132,6 +130,7 @@ func (r *Receiver) accept(response *pb.ReceiveResponse) error {
 	before := len(r.requests)
 	r.requests = slices.DeleteFunc(r.requests, func(request *pb.ReceiveRequest) bool { return request.GetConfirm() <= r.confirmed })
 	r.written -= before - len(r.requests)
+	r.limitBuffer()
 	r.changed.notify()
 	return nil
 }

@@ -8,6 +8,7 @@ import (
 
 	"dxp/client"
 	"dxp/fault"
+	"dxp/message"
 )
 
 func TestAStaleAckSettlesNoOtherMessage(t *testing.T) {
@@ -129,5 +130,32 @@ func TestAPoisonMessageTakesNoOtherWithIt(t *testing.T) {
 	r.await("the queue is empty", func() bool { return r.stored() == 0 })
 	if q := r.queue(); deaths != 3 || q.GetDead() != 1 || q.GetAcknowledged() != 9 {
 		t.Errorf("after %d deaths and %v: %v", deaths, handled, q)
+	}
+}
+
+func TestCreditForSmallBodiesIsNotSpentOnLargeOnes(t *testing.T) {
+	r := newRig(t)
+	r.fill(2)
+	receiver := r.receive(r.direct, client.ReceiveOptions{Prefetch: 2048})
+	r.expect(receiver, 1, 1).Ack()
+	r.expect(receiver, 2, 1).Ack() // by now it has asked for thousands
+	sent := 0
+	for ; r.queue().GetReady() == 0; r.must(receiver.Flush(r.ctx)) {
+		if sent > 224 {
+			t.Fatalf("the receiver has taken %d large bodies, and takes more", sent)
+		}
+		for range 16 {
+			m := &message.Message{Body: make([]byte, message.MaxInline), NonPersistent: true}
+			m.Body[0] = byte(sent)
+			_, err := r.direct.SendAsync(r.ctx, "work", m)
+			r.must(err)
+			sent++
+		}
+		r.must(r.direct.Flush(r.ctx))
+	}
+	for n := range sent {
+		if d := r.next(receiver); d.Body[0] != byte(n) || d.Count != 1 {
+			t.Fatalf("got body %d with count %d, want %d for the first time", d.Body[0], d.Count, n)
+		}
 	}
 }

@@ -51,6 +51,9 @@ Small files overtake large ones, unless they have the same name or group.`,
 	return cmd
 }
 
+// maxAside bounds the bytes of the small files that wait behind large ones.
+const maxAside = 16 << 20
+
 // getter is one run of dxp get. It saves small files in batches, and large ones on the side.
 type getter struct {
 	*incoming
@@ -59,7 +62,9 @@ type getter struct {
 	screen *progress
 	side   *overlap
 	aside  chan struct{} // holds a token for each delivery on the side
+	held   atomic.Int64  // the bytes of their bodies
 	ended  atomic.Int64  // counts those that have left it
+	left   chan struct{} // signals that one has left
 	saving sync.Map      // their ids
 
 	outMu sync.Mutex
@@ -69,7 +74,7 @@ type getter struct {
 func (g *getter) run(life context.Context, receiver *client.Receiver) error {
 	ctx, fail := context.WithCancelCause(life)
 	defer fail(nil)
-	g.aside = make(chan struct{}, g.options.Prefetch)
+	g.aside, g.left = make(chan struct{}, g.options.Prefetch), make(chan struct{}, 1)
 	if err := g.loop(ctx, fail, receiver); err != nil {
 		fail(err)
 	}
@@ -82,11 +87,12 @@ func (g *getter) run(life context.Context, receiver *client.Receiver) error {
 
 func (g *getter) loop(ctx context.Context, fail func(error), receiver *client.Receiver) error {
 	for count := 0; g.options.Limit == 0 || count < g.options.Limit; {
-		select { // take no more than there is room for
-		case g.aside <- struct{}{}:
-			<-g.aside
-		case <-ctx.Done():
-			return nil
+		for len(g.aside) == cap(g.aside) || g.held.Load() > maxAside { // take no more than there is room for
+			select {
+			case <-g.left:
+			case <-ctx.Done():
+				return nil
+			}
 		}
 		ended := g.ended.Load()
 		err := g.await(ctx, receiver)
@@ -122,6 +128,8 @@ func (g *getter) dispatch(ctx context.Context, fail func(error), deliveries []cl
 			continue
 		}
 		g.aside <- struct{}{}
+		size := int64(len(d.Body))
+		g.held.Add(size)
 		// After a break the node delivers again what is still being saved. That waits its turn, by its name.
 		state, again := g.saving.LoadOrStore(d.ID, new(bool))
 		stored := state.(*bool)
@@ -141,7 +149,12 @@ func (g *getter) dispatch(ctx context.Context, fail func(error), deliveries []cl
 			}
 			g.saving.Delete(d.ID)
 			g.ended.Add(1)
+			g.held.Add(-size)
 			<-g.aside
+			select {
+			case g.left <- struct{}{}:
+			default:
+			}
 		})
 	}
 	err := g.save(ctx, batch...)
