@@ -63,6 +63,7 @@ func (s *server) ServeConn(ctx context.Context, conn net.Conn) {
 		local: addressOf(conn.LocalAddr()), remote: addressOf(conn.RemoteAddr()),
 		loginBy: time.Now().Add(s.patience.login), facts: allFacts, caller: s.exchange.NewCaller(conn),
 	}
+	c.caller.Door = "ftp"
 	defer c.caller.Leave()
 	defer context.AfterFunc(ctx, func() { _ = conn.SetReadDeadline(time.Now()) })()
 	if err := c.serve(); err != nil {

@@ -91,6 +91,7 @@ func (s *server) ServeConn(ctx context.Context, raw net.Conn) {
 
 	_ = raw.SetDeadline(time.Now().Add(loginTime)) // the first read says what is wrong
 	caller := s.exchange.NewCaller(raw)
+	caller.Door = "sftp"
 	defer caller.Leave()
 	config := s.configFor(ctx, caller)
 	greeted, err := greet(raw, &config)
