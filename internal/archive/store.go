@@ -20,7 +20,7 @@ import (
 )
 
 const (
-	formatVersion = "2"
+	formatVersion = "1"
 	indexName     = "index.db"
 	packName      = "pack"
 )
@@ -105,7 +105,7 @@ func (s *Store) checkFormat() error {
 		return err
 	}
 	if version != "" {
-		return fmt.Errorf("it has format %s and this dxp reads format %s: run the release that wrote it, or move that folder away to start an empty one", version, formatVersion)
+		return fmt.Errorf("it has format %s and this dxp reads format %s: run a newer dxp", version, formatVersion)
 	}
 	err = s.index.Update(func(tx *bolt.Tx) error {
 		for _, name := range [][]byte{metaBucket, entryBucket, idBucket, shelfBucket, memberBucket} {
