@@ -11,6 +11,7 @@ import (
 
 	"dxp/internal/config"
 	"dxp/internal/exchange"
+	"dxp/internal/nettest"
 	"dxp/internal/node"
 	"dxp/internal/nodetest"
 	"dxp/internal/portal"
@@ -99,4 +100,17 @@ func TestANewNodeSaysWhatToDoFirst(t *testing.T) {
 
 func start(t *testing.T, yaml string) *nodetest.Node {
 	return nodetest.Start(t, yaml, func(o *node.Options) { o.Trace = true })
+}
+
+func TestAGatewayAndANodeWithoutATraceHaveAnOverview(t *testing.T) {
+	untraced := func(o *node.Options) { o.Trace = false }
+	hub := nodetest.Start(t, "gateways: {north: {}}", untraced)
+	north := hub.StartGateway(t, "north", hub, nettest.Link{}, untraced)
+	for _, n := range []*node.Node{hub.Node, north.Node.Node} {
+		b := portaltest.Admin(t, n)
+		b.Get("/").Is(http.StatusOK).Says("north")
+		b.Get("/network").Is(http.StatusOK).Says("hub → north")
+		b.Get("/trace").Says("--no-trace")
+	}
+	portaltest.Admin(t, north.Node.Node).Get("/alerts").Says("The hub has").Lacks("All is well")
 }
