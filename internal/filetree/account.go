@@ -41,6 +41,7 @@ type account struct {
 	// Writer's own lock is taken first.
 	mu      sync.Mutex
 	folders map[string]map[string]*entry // by their folder's path, then by name
+	retimed map[*entry]bool              // whose time the journal does not have yet
 	entries int
 	writers int
 	inline  int64
@@ -48,7 +49,7 @@ type account struct {
 }
 
 func newAccount(t *Tree, name string) *account {
-	a := &account{Tree: t, name: name, folders: map[string]map[string]*entry{}}
+	a := &account{Tree: t, name: name, folders: map[string]map[string]*entry{}, retimed: map[*entry]bool{}}
 	a.alarm = time.AfterFunc(time.Hour, a.tend)
 	a.alarm.Stop()
 	return a
@@ -148,7 +149,11 @@ type edit struct {
 }
 
 func (a *account) begin(session *exchange.Session) *change {
-	return &change{account: a, session: session, tx: session.Begin()}
+	c := &change{account: a, session: session, tx: session.Begin()}
+	for e := range a.retimed {
+		c.tx.Store(recordPrefix+a.name+e.path, e.encode())
+	}
+	return c
 }
 
 func (c *change) put(e *entry, name string, r record) {
@@ -170,6 +175,7 @@ func (c *change) start(ctx context.Context) (wait func() error, err error) {
 	if err != nil {
 		return nil, err
 	}
+	clear(c.retimed)
 	replaced := make([]content, len(c.edits))
 	for i, edit := range c.edits {
 		e := edit.entry

@@ -180,6 +180,13 @@ func (c *change) move(e *entry, to place) error {
 	return checkNew(to)
 }
 
+// A time is not worth a sync of its own. It goes to the disk with the account's next change, or
+// after retimedAge, or once maxRetimed are waiting.
+const (
+	retimedAge = time.Second
+	maxRetimed = 256
+)
+
 // SetModified records the client's time for a file. Modes and owners are not kept, so a protocol
 // answers a change of those with Stat.
 func (v *View) SetModified(ctx context.Context, name string, modified time.Time) error {
@@ -198,15 +205,21 @@ func (v *View) SetModified(ctx context.Context, name string, modified time.Time)
 	if e.writer != nil {
 		e.writer.modified = modified
 	}
-	defer a.mu.Unlock()
-	c, r := a.begin(v.session), e.record
-	r.modified = modified
-	c.put(e, e.path, r)
-	wait, err := c.start(ctx)
-	if err == nil { // a time is not worth a wait for the disk, and whatever follows has it
-		go func() { _ = wait() }()
+	if e.modified = modified; e.recorded {
+		a.retimed[e] = true
+		a.tendBy(a.x.Now().Add(retimedAge))
 	}
-	return err
+	many := len(a.retimed) >= maxRetimed
+	if a.mu.Unlock(); many {
+		return a.storeTimes(ctx)
+	}
+	return nil
+}
+
+// storeTimes makes a change that holds only the times that wait for one.
+func (a *account) storeTimes(ctx context.Context) error {
+	a.mu.Lock()
+	return a.commit(ctx, a.x.As(a.name), func(*change) error { return nil })
 }
 
 // Truncate cuts a file to a size, as an upload that ends there would.

@@ -89,6 +89,11 @@ func Open(x *exchange.Exchange, log *slog.Logger) (*Tree, error) {
 
 // Close stops the tree's own work. Every Writer must have ended.
 func (t *Tree) Close() {
+	for _, a := range t.allAccounts() {
+		a.mu.Lock()
+		_, _ = a.begin(t.x.As(a.name)).start(t.life) // the times that wait, which the journal writes before it closes
+		a.mu.Unlock()
+	}
 	t.end()
 	t.tending.Lock()
 	defer t.tending.Unlock()

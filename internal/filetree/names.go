@@ -19,6 +19,9 @@ import (
 // maxPath bounds a path, in bytes.
 const maxPath = 1024
 
+// maxDepth bounds the folders that one message's name makes under /receive, as each takes memory.
+const maxDepth = 16
+
 // place is a path in the tree, in UTF-8, after aliases.
 type place struct {
 	path  string
@@ -126,9 +129,12 @@ func nameOf(m *message.Message) string {
 		return m.ID.String() + ".bin"
 	}
 	var name strings.Builder
-	for rest := m.File.Name; rest != ""; {
+	for rest, depth := m.File.Name, 0; rest != ""; {
 		character, size := utf8.DecodeRuneInString(rest)
-		if character == utf8.RuneError || character == '\\' || unicode.IsControl(character) || strings.HasPrefix(rest, "&#") {
+		if character == '/' {
+			depth++
+		}
+		if character == '/' && depth > maxDepth || character == utf8.RuneError || character == '\\' || unicode.IsControl(character) || strings.HasPrefix(rest, "&#") {
 			for _, b := range []byte(rest[:size]) {
 				fmt.Fprintf(&name, "%%%02X", b)
 			}

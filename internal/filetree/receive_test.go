@@ -112,3 +112,10 @@ func TestOnlyWhatCouldBeDeliveredIsListed(t *testing.T) {
 	must(t, r.x.System().Pause("in", true))
 	equal(t, r.waiting(""), "")
 }
+
+func TestADeepNameMakesOnlySoManyFolders(t *testing.T) {
+	r := newRig(t, "")
+	folders := strings.Repeat("d/", maxDepth)
+	r.send(folders+"e/f/a.csv", "1")
+	equal(t, r.get("/receive/in/"+folders+"e%2Ff%2Fa.csv"), "1")
+}

@@ -208,3 +208,29 @@ func TestHomeAgainstAModel(t *testing.T) {
 		equal(r.t, r.stored(), 0)
 	})
 }
+
+func TestATimeNeedsNoWriteOfItsOwnAndIsNotLost(t *testing.T) {
+	r := newRig(t, "")
+	then := time.Unix(86400, 0)
+	timeOf := func(name string) time.Time {
+		stored, err := decodeRecord(r.x.Stored(recordPrefix + "alice" + name))
+		must(t, err)
+		return stored.modified
+	}
+	for _, name := range []string{"/send/in/a", "/send/in/b", "/send/in/c"} {
+		r.put(name, "x")
+	}
+	r.account.chore.Lock()
+	must(t, r.SetModified(r.ctx, "/send/in/a", then))
+	must(t, r.Mkdir(r.ctx, "/home/next"))
+	equal(t, timeOf("/send/in/a").Equal(then), true)
+	must(t, r.SetModified(r.ctx, "/send/in/b", then))
+	must(t, r.login("bob").Mkdir(r.ctx, "/home/other"))
+	equal(t, timeOf("/send/in/b").Equal(then), false)
+	r.account.chore.Unlock()
+	r.pass(retimedAge)
+	equal(t, timeOf("/send/in/b").Equal(then), true)
+	must(t, r.SetModified(r.ctx, "/send/in/c", then))
+	r.restart()
+	equal(t, timeOf("/send/in/c").Equal(then), true)
+}
