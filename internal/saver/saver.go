@@ -222,12 +222,13 @@ func (f *Folder) holds(name string, described *message.File) bool {
 	return err == nil && message.Digest(hash.Sum(nil)) == described.SHA256
 }
 
-// join appends a piece to the file that ends where it begins.
+// join appends a piece to the file that ends where it begins, or in which an earlier try was cut short.
 func (f *Folder) join(staged, name string, piece *message.File) (joined bool, err error) {
 	if f.holds(name, piece) {
 		return true, nil
 	}
-	if info, err := f.root.Stat(name); err != nil || info.Size() != piece.Offset {
+	info, err := f.root.Stat(name)
+	if err != nil || info.Size() < piece.Offset || info.Size()-piece.Offset > piece.Size {
 		return false, nil
 	}
 	from, err := f.root.Open(staged)
@@ -235,6 +236,15 @@ func (f *Folder) join(staged, name string, piece *message.File) (joined bool, er
 		return false, err
 	}
 	defer func() { _ = from.Close() }()
+	if begun := info.Size() - piece.Offset; begun > 0 {
+		hash := sha256.New()
+		if _, err := io.CopyN(hash, from, begun); err != nil {
+			return false, err
+		}
+		if !f.holds(name, &message.File{Offset: piece.Offset, Size: begun, SHA256: message.Digest(hash.Sum(nil))}) {
+			return false, nil
+		}
+	}
 	to, err := f.root.OpenFile(name, os.O_WRONLY|os.O_APPEND, 0)
 	if err != nil {
 		return false, err

@@ -80,6 +80,8 @@ func TestWhatTheFolderHoldsAfterwards(t *testing.T) {
 		"impossible names":     {items: []Item{first, whole("a.csv/b", "2"), whole(strings.Repeat("n", 300), "3")}, want: []string{"1", "2", "3"}},
 		"repeated pieces":      {items: []Item{start, more, again(start), again(more)}, want: []string{"b1b2"}},
 		"a piece after a gap":  {items: []Item{start, piece("log", "B", 9, "b9")}, want: []string{"b1", "b9"}},
+		"a join that was cut":  {items: []Item{start, piece("log", "B", 2, "b"), again(more), piece("log", "B", 4, "b3")}, want: []string{"b1b2b3"}},
+		"another's end":        {items: []Item{start, piece("log", "B", 2, "x"), more}, want: []string{"b1x", "b2"}},
 		"a rotated file":       {items: []Item{piece("log", "A", 0, "a1"), start, more, piece("log", "A", 2, "a2")}, want: []string{"a1a2", "b1b2"}},
 		"repeats once rotated": {items: []Item{piece("log", "A", 0, "a1"), start, more, again(start)}, want: []string{"a1", "b1b2"}},
 	} {
