@@ -352,3 +352,23 @@ func TestARemovedCollectionIsForgotten(t *testing.T) {
 	r.restart()
 	r.collects("a=A")
 }
+
+// miscounting lists one file as a server does whose sizes overflow.
+type miscounting struct{ remote.Folder }
+
+func (m miscounting) List(dir string) ([]remote.Entry, error) {
+	entries, err := m.Folder.List(dir)
+	return append(entries, remote.Entry{Name: "huge.csv", Kind: remote.File, Size: -1, Modified: time.Unix(1e9, 1)}), err
+}
+
+func TestAnImpossibleSizeHoldsUpNoOtherFile(t *testing.T) {
+	r := newRig(t, config.Pickup{})
+	r.write("a.csv", "1")
+	folder, err := r.c.open(t.Context())
+	r.must(err)
+	r.c.folder = miscounting{folder}
+	r.settle()
+	if got := r.take(); !slices.Equal(got, []string{"a.csv=1"}) || !strings.Contains(fmt.Sprint(r.c.trouble), "impossible size") {
+		t.Errorf("got %q, with the trouble %v", got, r.c.trouble)
+	}
+}

@@ -173,6 +173,8 @@ func (c *collector) list() error {
 		for _, e := range entries {
 			switch name := path.Join(dir, e.Name); {
 			case e.Name == "" || e.Name == "." || e.Name == ".." || strings.ContainsAny(e.Name, "/\x00"): // no honest server lists these
+			case e.Kind == remote.File && e.Size < 0:
+				c.fail(name, errors.New("the server lists it with an impossible size"))
 			case e.Kind == remote.Dir && c.rules.Enters(name) && strings.Count(name, "/") < maxDepth:
 				dirs = append(dirs, name)
 			case e.Kind == remote.File && strings.HasSuffix(name, leavingSuffix):
