@@ -186,6 +186,17 @@ func await(t *testing.T, what string, holds func() bool) {
 	}
 }
 
+func TestCopiesWithinTheDataFolderAreRefusedAtApply(t *testing.T) {
+	t.Parallel()
+	x := newSource(t, nil, 0).Exchange
+	for _, text := range []string{`backups: {b: {path: data/copies, schedule: "@daily"}}`, "queues: {old: {archive: data}}"} {
+		_, err := x.System().Apply(t.Context(), config.Source{Path: filepath.Join(x.Dir, "..", "dxp.yaml"), Text: []byte(text)}, exchange.ApplyOptions{DryRun: true})
+		if err == nil || !strings.Contains(err.Error(), "within the node's data folder") {
+			t.Errorf("%s: got %v", text, err)
+		}
+	}
+}
+
 func TestScheduledBackupsRotateAndMakeUpForAMissedOne(t *testing.T) {
 	t.Parallel()
 	s := newSource(t, key, 0)
@@ -198,7 +209,8 @@ func TestScheduledBackupsRotateAndMakeUpForAMissedOne(t *testing.T) {
 	apply(t, s, `backups:
   night: {path: copies, schedule: "@yearly", copies: 2}
   often: {path: often, schedule: "@every 1s", copies: 1}
-  wrong: {path: data/copies, schedule: "@daily"}`)
+  wrong: {path: link/copies, schedule: "@daily"}`)
+	must(t, os.Symlink("data", filepath.Join(dir, "..", "link")))
 	scheduler := s.Schedule()
 	defer scheduler.Stop()
 	var first time.Time
