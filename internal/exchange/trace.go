@@ -3,6 +3,7 @@ package exchange
 import (
 	"context"
 	"encoding/binary"
+	"iter"
 	"strings"
 	"time"
 
@@ -65,18 +66,32 @@ func (c *Consumer) Note(d *Delivery, e trace.Event) {
 	if !c.session.x.Trace {
 		return
 	}
-	m := &d.Message
-	e.Queue, e.Seq, e.Count, e.App = c.queue, d.Tag, 1, m.Sender
-	if m.Node != "" {
-		e.Origin = m.ID
-	}
-	if m.File != nil {
-		e.Name, e.Modified = m.File.Name, trace.MicrosOf(m.File.Modified)
+	e.Queue, e.Seq = c.queue, d.Tag
+	if attribute(&e, &d.Message); d.Message.Node != "" {
+		e.Origin = d.Message.ID
 	}
 	_ = c.locked(func(b *broker.Broker) { // its settlement reports the end
 		e.At = trace.Micros(c.session.x.now())
 		b.Note(&e)
 	})
+}
+
+// NoteKept is Note for messages that have left their queue, and returns once the events are on disk.
+// This node's sequences for them are no longer known, so the events go by those in their ids.
+func (x *Exchange) NoteKept(ctx context.Context, queue string, events iter.Seq2[*message.Message, trace.Event]) error {
+	return x.commit(ctx, func() {
+		for m, e := range events {
+			e.At, e.Queue, e.Seq, e.Origin = trace.Micros(x.now()), queue, m.ID.Seq, m.ID
+			attribute(&e, m)
+			x.broker.Note(&e)
+		}
+	})
+}
+
+func attribute(e *trace.Event, to *message.Message) {
+	if e.Count, e.App = 1, to.Sender; to.File != nil {
+		e.Name, e.Modified = to.File.Name, trace.MicrosOf(to.File.Modified)
+	}
 }
 
 // Brief returns as much of a delivery as Note needs, so that its body need not stay in memory.

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"dxp/internal/archive"
+	"dxp/internal/exchange"
 	"dxp/message"
 )
 
@@ -38,6 +39,7 @@ var errRetired = errors.New("the load has stopped")
 // loader runs one load.
 type loader struct {
 	plan
+	exchange *exchange.Exchange
 	kept     *archive.Store
 	commands string
 	log      *slog.Logger
@@ -55,7 +57,7 @@ type loader struct {
 }
 
 func newLoader(m *Manager, p plan) *loader {
-	l := &loader{plan: p, kept: m.kept, commands: m.commands, log: m.log.With("load", p.name), turn: make(chan struct{}, 1), state: Starting}
+	l := &loader{plan: p, exchange: m.exchange, kept: m.kept, commands: m.commands, log: m.log.With("load", p.name), turn: make(chan struct{}, 1), state: Starting}
 	signal(l.turn)
 	return l
 }

@@ -271,6 +271,8 @@ func (l *loader) reloadBatch(ctx context.Context, entries []archive.Entry, run *
 		defer l.noteTrouble(forReload, nil)
 		if err := l.persist(ctx, forReload, commit); err != nil {
 			return nil, err
+		} else if err := l.noteReloaded(ctx, files); err != nil {
+			return nil, err
 		}
 	} else if err := commit(); err != nil {
 		return nil, errors.Join(ctx.Err(), l.unavailable(err))

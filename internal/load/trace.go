@@ -7,6 +7,7 @@ import (
 	"dxp/internal/convert"
 	"dxp/internal/exchange"
 	"dxp/internal/trace"
+	"dxp/message"
 )
 
 // sighting is what the trace is told of a file's rows.
@@ -75,13 +76,28 @@ func (s *session) skim(ctx context.Context, files []*file) {
 	}
 }
 
+func (f *file) event(table string) trace.Event {
+	e := trace.Event{Kind: trace.Loaded, Detail: table, Rows: f.counts.good() + f.seen.rows, Rejects: f.counts.Rejected + f.seen.rejects, Dated: f.seen.dated}
+	f.seen.times.Describe(&e)
+	return e
+}
+
 // note tells the trace of the files that a load has put into its table.
 func (r *reading) note(table string, files []*file) {
 	for _, f := range files {
-		e := trace.Event{Kind: trace.Loaded, Detail: table, Rows: f.counts.good() + f.seen.rows, Rejects: f.counts.Rejected + f.seen.rejects, Dated: f.seen.dated}
-		if f.failure == "" && (!f.loaded || e.Rows > 0) {
-			f.seen.times.Describe(&e)
+		if e := f.event(table); f.failure == "" && (!f.loaded || e.Rows > 0) {
 			r.consumer.Note(&exchange.Delivery{Tag: f.tag, Message: *f.Message}, e)
 		}
 	}
+}
+
+// noteReloaded is note for kept files. It leaves out those that were only looked up.
+func (l *loader) noteReloaded(ctx context.Context, files []*file) error {
+	return l.exchange.NoteKept(ctx, l.Queue, func(yield func(*message.Message, trace.Event) bool) {
+		for _, f := range files {
+			if e := f.event(l.Table); f.failure == "" && e.Rows > 0 && !yield(f.Message, e) {
+				return
+			}
+		}
+	})
 }

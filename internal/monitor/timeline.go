@@ -88,8 +88,18 @@ func (m *Monitor) timelines(ctx context.Context, view *tracestore.View, ids []me
 	if err != nil {
 		return nil, err
 	}
+	// A reload's event has the sequence in the id, which on a later node may be another message's too.
+	accepted := len(runs)
+	for i := len(ids); i < accepted; i++ {
+		if run := (tracestore.Run{Node: runs[i].Node, Seq: owners[i].id.Seq, Count: 1}); !slices.Contains(runs, run) {
+			runs, owners = append(runs, run), append(owners, owners[i])
+		}
+	}
 	err = view.Of(ctx, runs, func(i int, e tracestore.Entry) {
 		s := owners[i]
+		if named := e.Kind == trace.Loaded && !e.Origin.IsZero(); named && e.Origin != s.id || !named && i >= accepted {
+			return
+		}
 		if s.alias = s.alias || e.Kind == trace.Accepted && e.IDAt(runs[i].Seq) != s.id; len(s.entries) == maxSteps {
 			s.entries = slices.Delete(s.entries, maxSteps/2, maxSteps/2+1)
 		}
@@ -164,7 +174,8 @@ func stateOf(entries []tracestore.Entry) string {
 			state = "dropped"
 		case e.Kind == trace.Accepted || e.Kind == trace.Returned || e.Kind == trace.Retried:
 			state = "waiting"
-		case e.Kind == trace.Acknowledged && (was == "loaded" || was == "published"):
+		case e.Kind == trace.Acknowledged && (was == "loaded" || was == "published"),
+			e.Kind == trace.Loaded && was == "failed": // a reload leaves another load's dead letter as it is
 			state = was
 		case e.Kind == trace.Moved && e.Detail != trace.NewHome:
 			for queue := range strings.SplitSeq(e.Detail, ", ") {
