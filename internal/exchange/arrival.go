@@ -22,6 +22,8 @@ const (
 	MaxParcelMessages = 8192
 	// maxRefusal, in bytes, lets the refusals of a whole parcel fit one frame.
 	maxRefusal = 480
+	// maxAddressing bounds the names that a message keeps from link to link, so that it fits the next one's parcel.
+	maxAddressing = 256 << 10
 )
 
 // Parcel is messages that cross a link together, as Pack has added them.
@@ -76,6 +78,9 @@ func (l *Link) Store(ctx context.Context, parcel Parcel) (*Arrival, error) {
 	if err == nil && l.account != nil {
 		err = l.account.CheckGateway()
 	}
+	if err == nil && !parcel.Calls {
+		err = l.checkKept()
+	}
 	if err == nil {
 		err = x.whenThereIsRoom(ctx, func() error { return x.journal.Room(int64(len(parcel.Content))) })
 	}
@@ -84,7 +89,7 @@ func (l *Link) Store(ctx context.Context, parcel Parcel) (*Arrival, error) {
 	}
 	a := &Arrival{pending: x.newPending(nil)}
 	var runs []*outgoing
-	var stored []uint64
+	stored := make([]uint64, 0, len(tags))
 	for start, end := 0, 0; start < len(messages) && err == nil; start = end {
 		for end++; end < len(messages) && !parcel.Calls && travelTogether(&messages[start], &messages[end]); end++ {
 		}
@@ -128,7 +133,7 @@ func (l *Link) Store(ctx context.Context, parcel Parcel) (*Arrival, error) {
 		for _, o := range runs {
 			x.storeRuns(o, a.pending, true)
 		}
-		x.broker.Set(l.receiptKey(parcel.Number), appendTags(nil, stored))
+		l.keepReceipt(parcel.Number, stored)
 		x.flush()
 	}, commitTicket{a.pending, weight})
 	return a, nil
@@ -198,13 +203,18 @@ func (o *outgoing) admitRun(calls bool) (err error) {
 	if c.transit, err = readTransit(first.Transit); err != nil || first.Node == "" || checkLabel("sender's name", first.Sender) != nil {
 		return fault.New(fault.Invalid, "it does not say where it is from, or where it is going")
 	}
+	if to := c.addressee; len(first.Node)+len(first.Destination)+len(to.node)+len(to.app)+len(to.replyTo) > maxAddressing || to.app != "" && to.node == "" {
+		return fault.New(fault.Invalid, "no node addresses a message in this way")
+	}
 	if c.hops >= maxHops {
 		return fault.New(fault.Invalid, "it has crossed %d links, so the routes form a loop: check the gateways' parents", c.hops)
 	}
 	if calls != (c.verdict != 0 || isRequest(first) && first.Properties[message.SynchronousProperty] != nil) {
 		return fault.New(fault.Invalid, "only synchronous calls take a link's second queue")
 	}
-	if c.verdict != 0 {
+	if c.verdict != 0 && first.Blob != nil {
+		return fault.New(fault.Invalid, "the answer to a call carries its own body")
+	} else if c.verdict != 0 {
 		return nil // the call itself knows who owes an answer, and behind which link
 	}
 	if o.to, err = c.destinations(first); err != nil {

@@ -17,6 +17,10 @@ import (
 const (
 	// maxInterests is the number of topics and selectors from which a gateway asks for all topics instead.
 	maxInterests = 1000
+	// maxInterestText, in bytes of topics and selectors, does the same. Escaped, that much fits maxDemand.
+	maxInterestText = 512 << 10
+	// maxDemand keeps what is stored of one within a record of the journal.
+	maxDemand = 4 << 20
 	// demandPatience is how long a new consumer waits for the nodes above to learn of it.
 	demandPatience = 5 * time.Second
 )
@@ -104,7 +108,11 @@ func (x *Exchange) wholeDemand() (all demand) {
 	all.Topics = slices.SortedFunc(maps.Keys(topics), func(a, b interest) int {
 		return cmp.Or(cmp.Compare(a.Topic, b.Topic), cmp.Compare(a.Selector, b.Selector))
 	})
-	if len(all.Topics) > maxInterests {
+	var size int
+	for _, wanted := range all.Topics {
+		size += len(wanted.Topic) + len(wanted.Selector)
+	}
+	if len(all.Topics) > maxInterests || size > maxInterestText {
 		all.Topics = []interest{{Topic: "topic/#"}}
 	}
 	return all
@@ -134,21 +142,36 @@ func (d *demands) settle() {
 	d.settled = make(chan struct{})
 }
 
+var errBadDemand = fault.New(fault.Invalid, "the gateway's list of subscriptions cannot be read, or is too long")
+
+// seatsBehind returns, once each, those of the seats that a link can have.
+func (a *access) seatsBehind(link string, claimed []seat) []seat {
+	seats := map[seat]bool{}
+	for _, s := range claimed {
+		if a.net.below[s.Node] == link && a.types[s.Type] != nil && a.state.Document().Apps[s.App].AdmittedAt(s.Node) {
+			seats[s] = true
+		}
+	}
+	return slices.Collect(maps.Keys(seats))
+}
+
 // SetDemand takes what a child's Demand gave. It returns once the nodes above know it, if they can be reached.
 func (l *Link) SetDemand(ctx context.Context, text []byte) error {
 	x := l.x
 	var d demand
-	if err := json.Unmarshal(text, &d); err != nil || len(d.Topics) > maxInterests {
-		return fault.New(fault.Invalid, "the gateway's list of subscriptions cannot be read")
+	if len(text) > maxDemand || json.Unmarshal(text, &d) != nil || len(d.Topics) > maxInterests {
+		return errBadDemand
 	}
 	stored, _ := json.Marshal(demand{Topics: d.Topics}) // strings always marshal
+	if len(stored) > maxDemand {
+		return errBadDemand
+	}
+	d.Attended = x.access.Load().seatsBehind(l.Name, d.Attended)
 	subscriptions, err := d.compile(l.Name)
 	if err != nil {
 		return err
 	}
 	err = x.commit(ctx, func() {
-		n := x.access.Load().net
-		d.Attended = slices.DeleteFunc(d.Attended, func(s seat) bool { return n.below[s.Node] != l.Name })
 		if !slices.Equal(x.demands.below[l.Name].Topics, d.Topics) {
 			x.broker.Set(settingDemand+l.Name, stored)
 			clear(x.routes)

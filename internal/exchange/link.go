@@ -5,7 +5,6 @@ import (
 	"encoding/binary"
 	"fmt"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
@@ -33,16 +32,11 @@ type Link struct {
 	peer    message.Incarnation
 	wake    chan struct{}
 	bodies  map[string]*Partial // that are arriving, by key
+	kept    keptReceipts
 
 	partOf  *access // what the last part was made from
 	partSum message.Digest
 	packed  struct{ from, to []byte } // the last transit that Pack rewrote
-}
-
-// Receipt names the messages of one parcel that a node has stored, by their tags at the other.
-type Receipt struct {
-	Number uint64
-	Tags   []uint64
 }
 
 // CheckGateway says why the account may not open a link to this node.
@@ -75,51 +69,6 @@ func (l *Link) Ready() <-chan struct{} { return l.wake }
 
 // Settings returns the link's limits, which may change at any time.
 func (l *Link) Settings() config.Gateway { return l.x.access.Load().net.settingsOf(l.Name) }
-
-// receiptPrefix sets apart the receipts for each installation of the other node.
-func (l *Link) receiptPrefix() string { return settingReceipt + l.Name + "/" + l.peer.String() + "/" }
-
-// Receipts returns what this node has stored, and the other may not know it.
-func (l *Link) Receipts(ctx context.Context) (receipts []Receipt, err error) {
-	x := l.x
-	if err := x.commit(ctx, func() {}); err != nil { // the last connection's may be on their way to the disk
-		return nil, err
-	}
-	x.lock()
-	defer x.unlock()
-	for number, raw := range x.broker.Settings(l.receiptPrefix()) {
-		var receipt Receipt
-		receipt.Number, _ = strconv.ParseUint(number, 10, 64) // receiptKey wrote it
-		var tag uint64
-		for r := codec.NewReader(raw); r.Len() > 0; {
-			tag += uint64(r.Int())
-			receipt.Tags = append(receipt.Tags, tag)
-		}
-		receipts = append(receipts, receipt)
-	}
-	return receipts, nil
-}
-
-func (l *Link) receiptKey(number uint64) string {
-	return l.receiptPrefix() + strconv.FormatUint(number, 10)
-}
-
-func appendTags(b []byte, tags []uint64) []byte {
-	var last uint64
-	for _, tag := range tags {
-		b, last = codec.AppendInt(b, int64(tag-last)), tag
-	}
-	return b
-}
-
-// Forget removes receipts that the other node no longer needs.
-func (l *Link) Forget(numbers []uint64) {
-	l.x.lock()
-	defer l.x.unlock()
-	for _, number := range numbers {
-		l.x.broker.Set(l.receiptKey(number), nil)
-	}
-}
 
 // Resume removes what the other node's receipts name, even from the dead letters, and then starts
 // the consumers. Once it returns, those receipts can be forgotten.

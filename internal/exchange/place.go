@@ -186,6 +186,19 @@ func (n *network) placeAfter(next config.State) place {
 			}
 		}
 	}
+	return at.withoutGone(doc)
+}
+
+// withoutGone keeps a new gateway from inheriting what another of its name could hand back.
+func (at place) withoutGone(doc *config.Document) place {
+	at.Former = maps.Clone(at.Former)
+	for queue, nodes := range at.Former {
+		at.Former[queue] = slices.DeleteFunc(slices.Clone(nodes), func(node string) bool {
+			_, stays := doc.Gateways[node]
+			return !stays
+		})
+	}
+	maps.DeleteFunc(at.Former, func(_ string, nodes []string) bool { return len(nodes) == 0 })
 	return at
 }
 

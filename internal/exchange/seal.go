@@ -28,6 +28,9 @@ func (o *outgoing) checkSignature(m *message.Message) error {
 	if err != nil {
 		return fault.New(fault.Forbidden, "%s takes only validly signed messages, and %v: send with --sign and a key that is among the app's public_keys", o.to[at], err)
 	}
+	if s.came != nil {
+		m.Native = nil // a gateway could put another body there, for a protocol to deliver
+	}
 	return nil
 }
 

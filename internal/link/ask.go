@@ -6,6 +6,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"google.golang.org/protobuf/proto"
+
 	"dxp/fault"
 	"dxp/internal/config"
 	"dxp/internal/wire"
@@ -16,8 +18,10 @@ const (
 	// MaxAsk is the most bytes in a question or in its answer.
 	MaxAsk  = 3 << 20
 	askTime = 30 * time.Second
-	// maxAsked is how many questions from one link are worked on at a time.
-	maxAsked = 256
+	// maxAsked is how many bytes of questions from one link are worked on at a time, and leastAsk
+	// what a small one counts for.
+	maxAsked = 32 << 20
+	leastAsk = maxAsked / 256
 )
 
 // Handler answers a question from another node.
@@ -77,7 +81,7 @@ func (m *Manager) pass(ctx context.Context, ask *pb.Ask) ([]byte, error) {
 type asks struct {
 	last    atomic.Uint64
 	waiting sync.Map // of chan *pb.Told, by number
-	heard   atomic.Int32
+	heard   atomic.Int64
 }
 
 func (a *asks) deliver(told *pb.Told) {
@@ -87,12 +91,13 @@ func (a *asks) deliver(told *pb.Told) {
 }
 
 func (c *connection) hearAsk(ask *pb.Ask) {
-	if c.asks.heard.Add(1) > maxAsked {
-		c.asks.heard.Add(-1)
+	weight := int64(max(proto.Size(ask), leastAsk))
+	if c.asks.heard.Add(weight) > maxAsked {
+		c.asks.heard.Add(-weight)
 		return // its asker times out
 	}
 	c.working.Go(func() {
-		defer c.asks.heard.Add(-1)
+		defer c.asks.heard.Add(-weight)
 		number := ask.GetNumber()
 		data, err := c.answerAsk(ask)
 		if len(data) > MaxAsk {

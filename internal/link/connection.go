@@ -27,8 +27,8 @@ const (
 	silence = 3 * beatInterval
 	// tagsPerResume keeps a Resume well within a frame.
 	tagsPerResume = 100_000
-	// maxReceipts is far more than can be unconfirmed.
-	maxReceipts = 1 << 20
+	// maxRoutes is far more gateways than one has behind it.
+	maxRoutes = 10_000
 )
 
 // stream is either end of Link.Connect.
@@ -71,6 +71,8 @@ func newConnection(m *Manager, s stream, name string) *connection {
 			frame, err := s.Recv()
 			if errors.Is(err, io.EOF) {
 				err = fault.New(fault.Unavailable, "the other node has closed the link")
+			} else if err == nil {
+				err = trim(frame)
 			}
 			if err != nil {
 				c.fail(err)
@@ -95,6 +97,17 @@ func newConnection(m *Manager, s stream, name string) *connection {
 		}
 	}()
 	return c
+}
+
+// trim keeps a frame that has to wait from taking more memory than it counts for.
+func trim(frame *pb.Frame) error {
+	if len(frame.GetReport().GetRoutes()) > maxRoutes || len(frame.GetResume().GetReceipts()) > tagsPerResume {
+		return broken("a frame lists too much")
+	}
+	if piece := frame.GetPiece(); piece != nil {
+		piece.ProtoReflect().SetUnknown(nil)
+	}
+	return nil
 }
 
 func put[T any](ctx context.Context, to chan<- T, v T) error {
@@ -172,15 +185,19 @@ func (c *connection) resume() (bodies map[string]int64, err error) {
 
 	var receipts []exchange.Receipt
 	var numbers []uint64
-	for more := true; more; {
+	for more, weight := true, 0; more; {
 		frame, err := take(c.ctx, c.in)
 		if err != nil {
 			return nil, err
-		} else if frame.GetResume() == nil || len(receipts) > maxReceipts {
+		} else if frame.GetResume() == nil {
 			return nil, broken("it did not say what it has")
 		}
-		for _, receipt := range frame.GetResume().GetReceipts() {
-			receipts, numbers = append(receipts, exchange.Receipt{Tags: receipt.GetTags()}), append(numbers, receipt.GetParcel())
+		for _, sent := range frame.GetResume().GetReceipts() {
+			receipt := exchange.Receipt{Tags: sent.GetTags()}
+			if weight += receipt.Weight(); weight > exchange.MaxReceipts || len(receipt.Tags) > exchange.MaxParcelMessages {
+				return nil, broken("it has more receipts than a node keeps")
+			}
+			receipts, numbers = append(receipts, receipt), append(numbers, sent.GetParcel())
 		}
 		bodies, more = frame.GetResume().GetBodies(), frame.GetResume().GetMore()
 	}

@@ -15,6 +15,9 @@ const (
 	maxCredit = 8192
 	// bodiesAtOnce is how many large bodies of one priority share the line.
 	bodiesAtOnce = 4
+	// fullParcel leaves room for one more message, so that most parcels are one piece, which the
+	// other node need not copy.
+	fullParcel = maxPiece - maxPiece/16
 )
 
 // lane sends the messages of one of a link's queues. A large body goes a piece at a time, and holds
@@ -76,16 +79,13 @@ func (l *lane) step(budget int) (sent bool, err error) {
 		return false, err
 	}
 	l.credit -= len(deliveries)
-	l.reserve(len(deliveries))
 	for i := range deliveries {
 		if d := &deliveries[i]; !l.park(d) {
+			l.reserve(len(deliveries) - i)
 			if err := l.pack(d); err != nil {
 				return false, err
 			}
 		}
-	}
-	if len(l.tags) > 0 {
-		l.average = (l.average + len(l.content)/len(l.tags) + 1) / 2
 	}
 	if err := l.flush(); err != nil || len(l.strands) == 0 {
 		return len(deliveries) > 0, err
@@ -93,15 +93,16 @@ func (l *lane) step(budget int) (sent bool, err error) {
 	return true, l.advance(l.nextStrand(), budget)
 }
 
+// reserve gives a new parcel the room that so many messages are likely to take.
 func (l *lane) reserve(messages int) {
-	if messages > 0 {
-		l.tags, l.content = make([]uint64, 0, messages), make([]byte, 0, min(messages*(l.average+l.average/8), 3*maxPiece))
+	if l.content == nil {
+		l.tags, l.content = make([]uint64, 0, messages), make([]byte, 0, min(messages*(l.average+l.average/8), maxPiece))
 	}
 }
 
 // pack adds a message to the parcel. The next one always fits after it.
 func (l *lane) pack(d *exchange.Delivery) error {
-	if l.tags, l.content = append(l.tags, d.Tag), l.o.link.Pack(l.content, d); len(l.content) > 3*maxPiece || len(l.tags) == exchange.MaxParcelMessages {
+	if l.tags, l.content = append(l.tags, d.Tag), l.o.link.Pack(l.content, d); len(l.content) > fullParcel || len(l.tags) == exchange.MaxParcelMessages {
 		return l.flush()
 	}
 	return nil
@@ -112,6 +113,7 @@ func (l *lane) flush() error {
 	if l.tags, l.content = nil, nil; len(tags) == 0 {
 		return nil
 	}
+	l.average = (l.average + len(content)/len(tags) + 1) / 2
 	return l.o.sendParcel(l, tags, content)
 }
 
