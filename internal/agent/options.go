@@ -53,7 +53,7 @@ type Options struct {
 	Unlisted bool
 
 	// Mirror, if set, must store each set of changes to the state, all or none, before it counts.
-	Mirror func(changed Records) error
+	Mirror func(changed Records) error `json:"-"`
 
 	Log *slog.Logger
 

@@ -10,7 +10,9 @@ import (
 	"time"
 
 	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/peer"
+	"google.golang.org/grpc/status"
 
 	"dxp/client"
 	"dxp/fault"
@@ -220,6 +222,9 @@ func (m *Manager) run(s stream, name string, open func(message.Incarnation) (*ex
 	if c.link, err = open(c.peer); err == nil {
 		err = c.run()
 		c.link.Close()
+	}
+	if status.Code(err) == codes.Canceled {
+		err = fault.New(fault.Unavailable, "the connection was lost")
 	}
 	m.mu.Lock()
 	e.conn, e.err = nil, wire.FromStatus(err).Error()
