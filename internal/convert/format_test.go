@@ -3,6 +3,7 @@ package convert_test
 import (
 	"encoding/json"
 	"errors"
+	"fmt"
 	"os"
 	"reflect"
 	"strings"
@@ -138,6 +139,23 @@ func TestAFormatOfDocumentsCannotDropTheSender(t *testing.T) {
 		t.Errorf("got %v", err)
 	}
 	if _, err := parseFormats(base + "  doc: {extends: own, type: records, fields: {station: {sender: true}}}"); err != nil {
+		t.Error(err)
+	}
+}
+
+func TestALoadOfDocumentsCannotLoseTheBindingOfItsKey(t *testing.T) {
+	const text = `
+queues: {in: {}}
+databases: {main: "postgres://db/main"}
+formats:
+  own: {fields: {id: {sender: true}, part: {hidden: true}, station: {expr: %s}}}
+  doc: {extends: own, type: records}
+  same: {extends: doc}
+loads: {l: {queue: in, format: same, database: main, table: t, key: [station]}}`
+	if _, err := parseFormats(fmt.Sprintf(text, "id + part")); err == nil || !strings.Contains(err.Error(), "another sender") {
+		t.Errorf("got %v", err)
+	}
+	if _, err := parseFormats(fmt.Sprintf(text, "upper(id)")); err != nil {
 		t.Error(err)
 	}
 }

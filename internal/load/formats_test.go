@@ -69,12 +69,13 @@ func TestADocumentCannotSlipPastTheSender(t *testing.T) {
 	t.Parallel()
 	const rest = ", hour: {type: int}, temp: {type: int, max: 60}}"
 	for fields, want := range map[string][2]string{
-		"{station: {sender: 'station-(.*)'}":                                              {"A,1,10", "may send only rows of"},
-		"{station: {take: sender, pattern: 'station-(.*)'}":                               {"A,1,10 B,1,20", ""},
-		"{station: {take: message.sender, pattern: 'station-(.*)'}":                       {"A,1,10 B,1,20", ""},
-		"{by: {take: message.sender}, id: {from: station}, station: {take: id}":           {"A,1,20", ""},
-		"{id: {from: station, sender: 'station-(.*)', hidden: true}, station: {take: id}": {"A,1,10", "could not hold it to its sender"},
-		"{id: {from: station, sender: 'station-(.*)'}, station: {take: id}":               {"A,1,10", "could not hold it to its sender"},
+		"{station: {sender: 'station-(.*)'}":                                                       {"A,1,10", "may send only rows of"},
+		"{station: {take: sender, pattern: 'station-(.*)'}":                                        {"A,1,10 B,1,20", ""},
+		"{station: {take: message.sender, pattern: 'station-(.*)'}":                                {"A,1,10 B,1,20", ""},
+		"{by: {take: message.sender}, id: {from: station}, station: {take: id}":                    {"A,1,20", ""},
+		"{id: {from: station, sender: 'station-(.*)', hidden: true}, station: {take: id}":          {"A,1,10", "could not hold it to its sender"},
+		"{id: {from: station, sender: 'station-(.*)'}, station: {take: id}":                        {"A,1,10", "may send only rows of"},
+		"{id: {from: station, sender: 'station-(.*)'}, station: {expr: 'file.size > 0 ? id : id'}": {"A,1,10", "could not hold it to its sender"},
 	} {
 		n := newNode(t, openDatabase(t, "sqlite", newSQLite(t)), nil)
 		n.fields = fields + rest
@@ -87,6 +88,19 @@ func TestADocumentCannotSlipPastTheSender(t *testing.T) {
 			wantContains(t, n.wantDead("")[0], want[1])
 		}
 	}
+}
+
+func TestADocumentCannotNameAnotherStationInACopyOfACheckedField(t *testing.T) {
+	t.Parallel()
+	n := newNode(t, openDatabase(t, "sqlite", newSQLite(t)), nil)
+	n.fields = "{id: {from: station, sender: 'station-(.*)'}, via: {take: id, hidden: true}, station: {expr: via}, hour: {type: int}, temp: {type: int}}"
+	n.configure(keyed)
+	n.start()
+	n.sendAs("station-A", header+"A,1,10\n")
+	own := n.asDocument(header+"B,1,20\n", "station-B")
+	wantContains(t, own, `"station">B<`)
+	n.sendAs("station-B", strings.Replace(own, `"station">B<`, `"station">A<`, 1))
+	n.d.wantRows("A,1,10 B,1,20")
 }
 
 func TestAFormatKnowsWhereItsFileCameFrom(t *testing.T) {
