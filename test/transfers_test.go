@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"dxp/internal/nettest"
+	"dxp/message"
 )
 
 // lineToHub returns a proxy, and the flag by which a command goes through it.
@@ -86,4 +87,19 @@ func TestASlowLargeFileHoldsUpOnlyItsOwnNextVersion(t *testing.T) {
 	line.Mend()
 	must(t, get.Wait())
 	equal(t, h.read("in/big"), "newer")
+}
+
+func TestMoreVersionsThanGetHoldsMayFollowALargeFile(t *testing.T) {
+	t.Parallel()
+	h := startHub(t, "queues: {q: {}}")
+	c := h.client()
+	h.dxp("put", "q", h.write("a", string(noise(1, 5<<20)))).ok()
+	const versions = 100 // 25 MiB
+	for i := range uint64(versions) {
+		_, err := c.SendAsync(t.Context(), "q", &message.Message{File: &message.File{Name: "a"}, Body: noise(i, message.MaxInline)})
+		must(t, err)
+	}
+	must(t, c.Flush(t.Context()))
+	equal(t, len(lines(h.dxp("get", "q", "out", "--overwrite", "--count", "101").ok())), versions+1)
+	equal(t, h.read("out/a") == string(noise(versions-1, message.MaxInline)), true)
 }
