@@ -13,7 +13,7 @@ func newUnsubscribeCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "unsubscribe NAME",
 		Short: "Delete a durable subscription, with all that it holds",
-		Long: `Delete one of the account's durable subscriptions, which must have no consumer. The administrator
+		Long: `Delete one of the account's durable subscriptions, which must have no consumer. An operator
 can delete any, by the name that 'dxp status' shows.`,
 		Example: "  dxp unsubscribe audit",
 		Args:    cobra.ExactArgs(1),

@@ -92,6 +92,7 @@ func (s *Session) EachDeadLetter(filter DeadFilter, visit func(DeadLetter) error
 		for _, seq := range chosen[queue] {
 			letter, err := s.x.readDead(reader, queue, seq)
 			if letter != nil {
+				letter.Reason = s.Reason(letter.Reason)
 				err = visit(*letter)
 			}
 			if err != nil {

@@ -9,13 +9,13 @@ import (
 
 // Here is what a worker needs that keeps users' files of its own, and sends them.
 
-// Valid says why the session's account is no longer admitted.
+// Valid says why the session's account may no longer keep files. A user must be an operator.
 func (s *Session) Valid() error {
 	a := s.x.access.Load()
 	if _, known := a.keys[s.name]; !known && s.rights == nil && !s.has(a, View) {
 		return errUnauthenticated
 	}
-	return s.checkKey(a)
+	return s.checkAccount(a, Operate)
 }
 
 // MaySend says why the session could not send to a destination. Unlike CheckSend, it creates nothing.

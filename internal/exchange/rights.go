@@ -1,6 +1,8 @@
 package exchange
 
 import (
+	"strings"
+
 	"dxp/fault"
 	"dxp/internal/config"
 )
@@ -100,4 +102,15 @@ func (s *Session) checkUser(a *access) error {
 		return s.live()
 	}
 	return nil
+}
+
+// Reason returns why a message has failed, as the account may read it. What follows the first colon
+// can quote the body, so a user needs the right to read that.
+func (s *Session) Reason(text string) string {
+	if u, isUser := s.User(); isUser && !u.Bodies {
+		if start, _, more := strings.Cut(text, ":"); more {
+			return start + ": … (the rest takes the right to read bodies)"
+		}
+	}
+	return text
 }

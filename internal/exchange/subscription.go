@@ -219,7 +219,7 @@ func (s *Session) Subscription(name string, global bool) (Source, error) {
 }
 
 func (s *Session) durable(name string, global bool) (*subscription, error) {
-	if err := s.checkKey(s.x.access.Load()); err != nil {
+	if err := s.checkAccount(s.x.access.Load(), Operate); err != nil {
 		return nil, err
 	}
 	if sub := s.x.named[s.keyOf(name, true, global)]; sub != nil {
@@ -232,8 +232,11 @@ func (s *Session) durable(name string, global bool) (*subscription, error) {
 }
 
 // Unsubscribe deletes a durable subscription that has no consumer, with all that it holds. It
-// also takes the name of its queue, by which the administrator can delete any.
+// also takes the name of its queue, by which an operator can delete any.
 func (s *Session) Unsubscribe(ctx context.Context, name string, global bool) (err error) {
+	if _, isUser := s.User(); isUser {
+		defer s.Record(&err, "subscription.delete", name)
+	}
 	written := s.x.commit(ctx, func() {
 		var sub *subscription
 		if sub, err = s.durable(name, global); err == nil && sub.consumers > 0 {

@@ -28,6 +28,9 @@ func (a Access) Reload(ctx context.Context, request ReloadRequest) (reports []Re
 	reports, err = a.manager.Reload(ctx, request)
 	for _, report := range reports {
 		files += report.Files
+		for i := range report.Failures {
+			report.Failures[i].Reason = a.session.Reason(report.Failures[i].Reason)
+		}
 	}
 	return reports, err
 }

@@ -58,6 +58,22 @@ func (m *Monitor) stepOf(e *tracestore.Entry) Step {
 	return step
 }
 
+// screen leaves of a failure's reason what the account may read.
+func (step *Step) screen(s *exchange.Session) {
+	if step.Kind == nameOf(trace.Failed) || step.Kind == nameOf(trace.Returned) {
+		step.Detail = s.Reason(step.Detail)
+	}
+}
+
+func screen(timelines []Timeline, s *exchange.Session) {
+	for _, t := range timelines {
+		for i := range t.Steps {
+			t.Steps[i].screen(s)
+		}
+		screen(t.Replies, s)
+	}
+}
+
 // eventOf takes what an entry lacks from the one in which its first message was accepted, if that is known.
 func (m *Monitor) eventOf(e, accepted *tracestore.Entry) Event {
 	event := Event{Step: m.stepOf(e), Count: e.Count, Size: e.Size}
@@ -149,6 +165,7 @@ func (m *Monitor) Search(ctx context.Context, s *exchange.Session, search Search
 			first = &accepted[i][0]
 		}
 		if event := m.eventOf(&entries[i], first); narrow.MatchesName(event.Name) && (f.App == narrow.App || event.Sender == narrow.App) {
+			event.screen(s)
 			found.Events = append(found.Events, event)
 		}
 	}

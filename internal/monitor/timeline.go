@@ -44,6 +44,7 @@ func (m *Monitor) Trace(ctx context.Context, s *exchange.Session, idOrName strin
 	if err == nil && len(timelines) == 0 {
 		err = fault.New(fault.NotFound, "the trace has no message or file %.300q: it has not reached this node, is another app's, or is older than the trace is kept", idOrName)
 	}
+	screen(timelines, s)
 	return timelines, err
 }
 
