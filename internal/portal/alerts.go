@@ -120,7 +120,7 @@ func alertPage(a alert.Alert) string {
 		return "/transfers"
 	case alert.AgentOffline, alert.AgentFailing:
 		return "/network/agents"
-	case alert.GatewayOffline, alert.AdapterFailing, alert.BridgeFailing, alert.NoStandby:
+	case alert.GatewayOffline, alert.AdapterFailing, alert.BridgeFailing, alert.NoStandby, alert.MemberAway:
 		return "/network"
 	}
 	return address("/alerts", "q", a.Name)

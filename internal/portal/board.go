@@ -141,8 +141,7 @@ func (v *visit) fillSlots(page *boardPage, q board.Query, zone *time.Location) e
 
 func exportBoard(v *visit) error {
 	_, q, _, err := v.boardQuery()
-	// Excel takes a file for UTF-8 only if it starts with a byte order mark.
-	csv := bytes.NewBufferString("\uFEFF")
+	csv := new(bytes.Buffer)
 	if err == nil && q.By == "" {
 		err = v.Monitor.BoardCSV(v.ctx, csv, q.Query)
 	} else if err == nil {

@@ -115,7 +115,7 @@ func TestTheBoardIsPagedFilteredAndExportedAndItsAlertsHandled(t *testing.T) {
 	b.Get("/board?page=2").Says("s59", "51 to 60 of 60")
 	b.Get("/board?station=s07&by=day").Says("s07", "0%").Lacks("s08")
 	b.Get("/board?until=noon").Is(http.StatusBadRequest)
-	if csv := b.Get("/board/csv?station=s5").HTML; !strings.Contains(csv, "s59") || strings.Contains(csv, "s49") {
+	if csv := b.Get("/board/csv?station=s5").HTML; !strings.HasPrefix(csv, "\uFEFFslot,") || !strings.Contains(csv, "s59") || strings.Contains(csv, "s49") {
 		t.Error(csv)
 	}
 
