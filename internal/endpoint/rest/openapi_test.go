@@ -104,17 +104,25 @@ func TestDocumentDescribesEveryRoute(t *testing.T) {
 
 func TestEveryRouteIsGuarded(t *testing.T) {
 	r := start(t)
-	stranger := r.erp
-	stranger.profile.Secret = "wrong"
+	var strangers sync.WaitGroup // all at once, since their failures are slowed
+	defer strangers.Wait()
 	for route, forAdmin := range rest.Routes() {
 		line := pathParam.ReplaceAllString(route, "x")
-		if strings.HasPrefix(line, http.MethodHead) { // whose refusals have no body
-			if status := stranger.do(line, "").status; status != 401 {
-				t.Errorf("%s answers a stranger with %d", route, status)
-			}
+		bodiless := strings.HasPrefix(line, http.MethodHead)
+		strangers.Go(func() {
+			t.Run(route, func(t *testing.T) {
+				stranger := r.erp
+				stranger.t, stranger.profile.Secret = t, "wrong"
+				if got := stranger.do(line, ""); !bodiless {
+					got.refused(401, "unauthenticated", "dxp key")
+				} else if got.status != 401 {
+					t.Errorf("a stranger gets %d", got.status)
+				}
+			})
+		})
+		if bodiless {
 			continue
 		}
-		stranger.do(line, "").refused(401, "unauthenticated", "dxp key")
 		if got := r.erp.do(line, "", "Authorization: ").refused(401, "unauthenticated", "curl -u"); got.header.Get("WWW-Authenticate") == "" {
 			t.Errorf("%s has no challenge", route)
 		}
