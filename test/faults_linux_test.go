@@ -91,6 +91,8 @@ func TestAClustersFaultsLoseAndRepeatNothing(t *testing.T) {
 		}
 		mend()
 		o.awaitService(isPersistent)
+		// Until then the others still show the victim as it was, and the next fault could be a second at once.
+		time.Sleep(time.Until(began.Add(2 * time.Second)))
 	}
 	wrongs := o.verdict()
 	for _, wrong := range wrongs[:min(len(wrongs), 20)] {

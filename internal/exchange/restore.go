@@ -133,7 +133,7 @@ func (r *Restorer) Finish() (messages int, err error) {
 		if pack, packed := at.Pack(); !packed || r.packs[pack] == 0 {
 			return 0, unsound("a message is missing")
 		}
-		if at.Queue != broker.EventQueue {
+		if at.Queue != broker.EventQueue && at.Queue != broker.TraceQueue {
 			messages++
 		}
 	}

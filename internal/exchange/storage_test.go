@@ -27,6 +27,11 @@ func (f *fixture) blobs() []string {
 
 // spoilPack changes a letter of the message "spoilt", and nothing else.
 func (f *fixture) spoilPack() {
+	f.eventually("one pack is left, which is not to be packed again", func() bool {
+		f.x.lock()
+		defer f.x.unlock()
+		return len(f.blobs()) == 1 && len(f.x.broker.SparsePacks(f.x.slack(false)/64)) == 0
+	})
 	path := strings.TrimSuffix(f.blobs()[0], shrink.Suffix)
 	content, err := shrink.Open(nil, path)
 	f.must(err)

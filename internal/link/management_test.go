@@ -51,7 +51,9 @@ func TestARevokedSecretEndsOnTheGatewayToo(t *testing.T) {
 
 	_, err = s.hub.Exchange.System().NewSecret("west", true)
 	s.must(err)
-	nodetest.Await(t, "west says why it is refused", func() bool { return strings.Contains(s.route(s.west.Node, "west").GetError(), "does not know this name") })
+	nodetest.Await(t, "west says why it is refused", func() bool {
+		return strings.Contains(s.route(s.west.Node, "west").GetError(), "does not know this name")
+	})
 }
 
 func TestAGatewaySpeaksOnlyForTheAppsThatListIt(t *testing.T) {
