@@ -76,20 +76,20 @@ linters:
         agent:
           files: ["**/internal/agent/**", "!$test"]
           list-mode: lax
-          allow: [dxp/internal/agent, dxp/internal/disk]
+          allow: [dxp/internal/agent, dxp/internal/disk, dxp/internal/wire] # wire for the sizes that the SDK goes by
           deny:
             - {pkg: dxp/internal, desc: the agent reaches a node only through the SDK}
             - {pkg: dxp/proto, desc: the agent reaches a node only through the SDK}
         public:
           files: ["${base-path}/client/**", "${base-path}/message/**", "${base-path}/fault/**", "${base-path}/seal/**", "**/internal/wire/**", "!$test"]
           list-mode: lax
-          allow: [dxp/internal/disk, dxp/internal/wire]
+          allow: [dxp/internal/auth, dxp/internal/disk, dxp/internal/throttle, dxp/internal/wire]
           deny:
             - {pkg: dxp/internal, desc: the SDK must not link the server}
         # Their tests may start a real node, but only as a whole.
         sdk-tests:
           files: ["**/internal/agent/**", "${base-path}/client/**", "${base-path}/message/**", "${base-path}/fault/**"]
           list-mode: lax
-          allow: [dxp/internal/agent, dxp/internal/disk, dxp/internal/nodetest, dxp/internal/wire]
+          allow: [dxp/internal/agent, dxp/internal/auth, dxp/internal/disk, dxp/internal/nettest, dxp/internal/nodetest, dxp/internal/throttle, dxp/internal/wire]
           deny:
             - {pkg: dxp/internal, desc: start a node with nodetest}

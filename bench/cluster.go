@@ -54,7 +54,7 @@ func (r *round) startCluster(flags ...string) (_ *clusterQueue, err error) {
 	if c.Cluster, err = r.NewCluster(); err != nil {
 		return nil, err
 	}
-	r.atEnd(func() error { c.Cluster.Kill(); return nil })
+	r.atEnd(func() error { c.Kill(); return nil })
 	err = os.WriteFile(r.path("dxp.yaml"), []byte(queueConfig), 0o600)
 	for _, m := range c.Members {
 		err = errors.Join(err, m.Start(r.ctx, append(flags, "--apply", r.path("dxp.yaml"))...))

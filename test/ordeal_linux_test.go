@@ -261,7 +261,7 @@ func (o *ordeal) unloaded(c *client.Client) (files int64) {
 	must(o.t, err)
 	for _, q := range status.GetQueues() {
 		if q.GetName() == "rows" {
-			files += int64(q.GetReady() + q.GetHeld() + q.GetWaiting())
+			files += q.GetReady() + q.GetHeld() + q.GetWaiting()
 		}
 	}
 	return files

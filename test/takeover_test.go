@@ -83,7 +83,7 @@ func TestAMemberWithAnotherKeyIsRefused(t *testing.T) {
 	active := c.start("queues: {work: {}}")
 	stranger := c.Members[(slices.Index(c.Members, active)+1)%3]
 	must(t, stranger.Stop())
-	stranger.Site.Dir = t.TempDir()
+	stranger.Dir = t.TempDir()
 	must(t, stranger.Start(t.Context(), "--cluster-key", c.path(c.write("other.key", strings.Repeat("x", 32)))))
 	must(t, launch.Await(c.context(), 50*time.Millisecond, func() (bool, error) {
 		return strings.Contains(string(endOfLogs(stranger.Dir)), "same --cluster-key"), nil

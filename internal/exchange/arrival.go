@@ -91,7 +91,8 @@ func (l *Link) Store(ctx context.Context, parcel Parcel) (*Arrival, error) {
 	var runs []*outgoing
 	stored := make([]uint64, 0, len(tags))
 	for start, end := 0, 0; start < len(messages) && err == nil; start = end {
-		for end++; end < len(messages) && !parcel.Calls && travelTogether(&messages[start], &messages[end]); end++ {
+		for end++; end < len(messages) && !parcel.Calls && travelTogether(&messages[start], &messages[end]); {
+			end++
 		}
 		o := l.prepareRun(ctx, a, messages[start:end], tags[start], parcel.Calls)
 		runs = append(runs, o)

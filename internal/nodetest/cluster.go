@@ -104,7 +104,7 @@ func (c *Cluster) Active() (member *Member, n *node.Node) {
 				c.t.FailNow()
 			default:
 			}
-			if member, n = m, m.Member.Active(); n != nil {
+			if member, n = m, m.Active(); n != nil {
 				return true
 			}
 		}
