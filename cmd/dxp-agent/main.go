@@ -22,6 +22,7 @@ func newRoot() *cobra.Command {
 		SilenceUsage:  true,
 	}
 	root.AddCommand(command.NewAgent(&connection{}), command.NewEnrol(root.Use), command.NewSeal(&connection{}), command.NewService(root.Use, newRoot))
+	command.AddVersion(root)
 	return root
 }
 

@@ -56,6 +56,7 @@ func newRoot() *cobra.Command {
 		newUnsubscribeCommand(),
 		newVerifyCommand(),
 	)
+	command.AddVersion(root)
 	return root
 }
 

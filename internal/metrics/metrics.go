@@ -15,6 +15,7 @@ import (
 	"dxp/internal/exchange"
 	"dxp/internal/monitor/board"
 	"dxp/internal/presence"
+	"dxp/internal/version"
 	pb "dxp/proto/dxp/v1"
 )
 
@@ -164,7 +165,7 @@ func (s *Source) alerts(p *page, channels []alert.Channel) {
 }
 
 func (s *Source) machine(p *page, status exchange.Status) {
-	p.single("dxp_node_info", "Which node this is.", 1, "node", s.Exchange.Name(), "version", version())
+	p.single("dxp_node_info", "Which node this is.", 1, "node", s.Exchange.Name(), "version", version.String())
 	p.single("dxp_node_start_timestamp_seconds", "When the node started, or this member took over.", float64(s.Started.Unix()))
 	p.single("dxp_journal_bytes", "The size of the journal.", float64(status.JournalBytes))
 	if free, size, err := disk.Space(s.Exchange.Dir); err == nil {

@@ -1,16 +1,6 @@
 package metrics
 
-import (
-	"runtime/debug"
-	runtimemetrics "runtime/metrics"
-)
-
-func version() string {
-	if info, known := debug.ReadBuildInfo(); known {
-		return info.Main.Version
-	}
-	return ""
-}
+import runtimemetrics "runtime/metrics"
 
 // process uses the names that Prometheus's own client gives these.
 func (p *page) process() {
