@@ -12,6 +12,8 @@ import (
 	"sync"
 	"testing"
 
+	"github.com/nats-io/nats.go"
+
 	"dxp/fault"
 )
 
@@ -213,6 +215,22 @@ func TestTakeoverFencesEveryPipelinedAppend(t *testing.T) {
 	}
 	if err := old.Close(); !errors.Is(err, errFenced) {
 		t.Fatalf("Close = %v", err)
+	}
+}
+
+func TestAnAnswerToNoWriteLosesNothing(t *testing.T) {
+	j, m := open(t, t.TempDir())
+	write(j, "before ")
+	var acks chan *nats.Msg
+	must(t, j.withEngine(func(e *engine) error { acks = e.acks; return nil }))
+	// The last of these has room only once the writer has taken the first.
+	for range cap(acks) + 1 {
+		acks <- &nats.Msg{Data: []byte(`{"seq":1}`)}
+	}
+	write(j, "after")
+	must(t, j.Close())
+	if string(m.text) != "before after" {
+		t.Fatalf("the journal holds %q", m.text)
 	}
 }
 

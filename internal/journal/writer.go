@@ -22,7 +22,11 @@ const (
 	emptyWeight = 512
 )
 
-var errStalled = errors.New("a write was not confirmed in time")
+var (
+	errStalled = errors.New("a write was not confirmed in time")
+	// errStrayAnswer happens when the cluster's leader changes: the engine can then answer one append twice.
+	errStrayAnswer = errors.New("the engine answered, although no write was waiting")
+)
 
 // writer is the state of the one goroutine that appends.
 type writer struct {
@@ -126,6 +130,9 @@ func (j *Journal) writeUntilFailure() error {
 				awaited = w.inFlight[0].seq
 			}
 		case ack := <-e.acks:
+			if len(w.inFlight) == 0 {
+				return errStrayAnswer
+			}
 			stored := w.inFlight[0]
 			if err := checkAck(ack, stored.seq); err != nil {
 				return err
