@@ -29,6 +29,8 @@ type Spec struct {
 	Writes []string
 	// Listens lets it use ports below 1024.
 	Listens bool
+	// Packaged says that a package installs it, for an account of its own that needs nobody's home.
+	Packaged bool
 }
 
 // Manager is a system's service manager.
@@ -69,7 +71,7 @@ func errNotInstalled(name string) error {
 }
 
 func errForeign(name string) error {
-	return fmt.Errorf("the service %s was not installed by dxp, so it is left alone: choose another name", name)
+	return fmt.Errorf("the service %s was not made by 'service install', so it is left alone: choose another --name", name)
 }
 
 // LoadEnvironment reads a file of NAME=VALUE lines. Quotes around a whole value are not part of it.

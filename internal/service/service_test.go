@@ -85,13 +85,15 @@ esac
 	fails(t, m.Uninstall(ctx, s.Name), "no service")
 	log, err := os.ReadFile(m.Systemctl + ".log")
 	must(t, err)
-	want := "show --property=FragmentPath U\ndaemon-reload\nenable U\nstart U\nshow --property=SubState U\nstop U\ndisable --now U\ndaemon-reload\n"
+	const lookUp = "show --property=FragmentPath U\n"
+	want := lookUp + lookUp + "daemon-reload\nenable U\nstart U\nshow --property=SubState U\nstop U\ndisable --now U\ndaemon-reload\n" + lookUp
 	if got := strings.ReplaceAll(string(log), "dxp-agent.service", "U"); got != want {
 		t.Errorf("systemctl was told\n%s", got)
 	}
 
 	must(t, os.WriteFile(m.path("ssh"), []byte("[Unit]\n"), 0o600))
 	fails(t, m.Uninstall(ctx, "ssh"), "left alone")
+	fails(t, m.Stop(ctx, "packaged"), "manage it with systemctl")
 	for _, s.Name = range []string{"ssh", "packaged"} {
 		fails(t, m.Install(ctx, s), "left alone")
 	}

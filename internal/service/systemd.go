@@ -42,10 +42,19 @@ func (m Systemd) installed(name string) (bool, error) {
 func (m Systemd) onUnit(ctx context.Context, name string, args ...string) (string, error) {
 	if there, err := m.installed(name); err != nil {
 		return "", err
-	} else if !there {
-		return "", errNotInstalled(name)
+	} else if there {
+		return m.control(ctx, append(args, name+".service")...)
 	}
-	return m.control(ctx, append(args, name+".service")...)
+	if other, _ := m.loadedFrom(ctx, name); other != "" { // without systemd, none is installed either
+		return "", fmt.Errorf("the service %s comes from %s, and not from 'service install': manage it with systemctl", name, other)
+	}
+	return "", errNotInstalled(name)
+}
+
+// loadedFrom returns the file of the unit that systemd knows by a name, if there is one.
+func (m Systemd) loadedFrom(ctx context.Context, name string) (string, error) {
+	out, err := m.control(ctx, "show", "--property=FragmentPath", name+".service")
+	return strings.TrimSpace(strings.TrimPrefix(out, "FragmentPath=")), err
 }
 
 // Describe implements Manager.
@@ -61,10 +70,10 @@ func (m Systemd) Install(ctx context.Context, s Spec) error {
 		return err
 	}
 	// A unit of the same name elsewhere, such as a package's, would be hidden by ours.
-	other, err := m.control(ctx, "show", "--property=FragmentPath", s.Name+".service")
+	other, err := m.loadedFrom(ctx, s.Name)
 	if err != nil {
 		return fmt.Errorf("%w; without systemd, have the system's own manager run the command", err)
-	} else if other = strings.TrimSpace(strings.TrimPrefix(other, "FragmentPath=")); other != "" && other != m.path(s.Name) {
+	} else if other != "" && other != m.path(s.Name) {
 		return errForeign(s.Name)
 	}
 	if err := disk.WriteFile(m.path(s.Name), strings.NewReader(unit), 0o644); errors.Is(err, fs.ErrPermission) {

@@ -9,8 +9,11 @@ import (
 	"unicode/utf8"
 )
 
-// unitMark starts each unit that Install has written.
-const unitMark = "# Written by dxp service install. Put changes into a drop-in, with systemctl edit.\n"
+// unitMark starts each unit that Install has written, and packageMark that of a package.
+const (
+	unitMark    = "# Written by dxp service install. Put changes into a drop-in, with systemctl edit.\n"
+	packageMark = "# Part of the package dxp. Put changes into a drop-in, with systemctl edit.\n"
+)
 
 const unitRules = `Restart=always
 RestartSec=1
@@ -44,7 +47,11 @@ func Unit(s Spec) (string, error) {
 	}
 	var unit strings.Builder
 	line := func(name, value string) { unit.WriteString(name + "=" + strings.ReplaceAll(value, "%", "%%") + "\n") }
-	unit.WriteString(unitMark + "[Unit]\n")
+	mark, rules := unitMark, unitRules
+	if s.Packaged {
+		mark, rules = packageMark, unitRules+"ProtectHome=yes\nProtectProc=invisible\n"
+	}
+	unit.WriteString(mark + "[Unit]\n")
 	line("Description", s.Description)
 	line("After", "network-online.target remote-fs.target")
 	line("Wants", "network-online.target")
@@ -62,7 +69,7 @@ func Unit(s Spec) (string, error) {
 	if s.EnvFile != "" {
 		line("EnvironmentFile", s.EnvFile)
 	}
-	unit.WriteString(unitRules)
+	unit.WriteString(rules)
 	for _, dir := range s.Writes {
 		if under(dir, "/usr", "/etc", "/boot") { // all else stays writable
 			line("ReadWritePaths", quote("-"+dir))
