@@ -17,11 +17,11 @@ func TestEveryCommandHasHelpWithAnExample(t *testing.T) {
 		if examples, _, _ = strings.Cut(examples, "\n\n"); !strings.Contains(examples, strings.Join(append([]string{"dxp"}, path...), " ")) {
 			t.Errorf("the help of %q has no example of it", path)
 		}
-		_, commands, _ := strings.Cut(help, "Available Commands:\n")
-		commands, _, _ = strings.Cut(commands, "\n\n")
+		_, commands, _ := strings.Cut(help, examples)
+		commands, _, _ = strings.Cut(commands, "\nFlags:\n")
 		for line := range strings.Lines(commands) {
-			if name := strings.Fields(line)[0]; name != "help" && name != "completion" { // those are the library's
-				visit(append(path[:len(path):len(path)], name)...)
+			if words := strings.Fields(line); strings.HasPrefix(line, "  ") && words[0] != "help" && words[0] != "completion" { // those are the library's
+				visit(append(path[:len(path):len(path)], words[0])...)
 			}
 		}
 	}
@@ -34,20 +34,30 @@ func TestWrongUsageExitsWithTwo(t *testing.T) {
 	t.Parallel()
 	s := newSite(t)
 	for args, cause := range map[string]string{
-		"sned":                            "send",
-		"send":                            "arg",
-		"send work body --lines":          "--lines",
-		"send work body -p nothing":       "KEY=VALUE",
-		"receive work --count 0":          "--count",
-		"receive work --wait soon":        "--wait",
-		"dead":                            "command",
-		"dead purge":                      "purge",
-		"dead drop":                       "--all",
-		"agent out":                       "--to",
-		"agent out --to work --setle 2s":  "--setle",
-		"agent out --to work --route any": "GLOB=DEST",
-		"serve --tls --plain":             "--plain",
-		"serve --cert alone.pem":          "--key",
+		"sned":                             "send",
+		"send":                             "an argument is missing from: dxp send DEST [BODY]",
+		"send work two words":              `"words" is one argument too many`,
+		"serve dxp.yaml":                   `"dxp.yaml" is one argument too many`,
+		"serve --amqp 5672":                "--amqp takes HOST:PORT",
+		"dead lst":                         "did you mean list?",
+		"format":                           "needs a command after it: list, show, suggest",
+		"help sned":                        "send",
+		"completion tcsh":                  "did you mean",
+		"receive work --count many":        "--count takes a whole number",
+		"receive work --wait 5":            `--wait: "5" is not a duration`,
+		"receive work --wait 2d --json=no": "--json takes no value",
+		"send work body --lines":           "--lines",
+		"send work body -p nothing":        "KEY=VALUE",
+		"receive work --count 0":           "--count",
+		"receive work --wait soon":         "--wait",
+		"dead":                             "command",
+		"dead purge":                       "purge",
+		"dead drop":                        "--all",
+		"agent out":                        "--to",
+		"agent out --to work --setle 2s":   "did you mean --settle?",
+		"agent out --to work --route any":  "GLOB=DEST",
+		"serve --tls --plain":              "--plain",
+		"serve --cert alone.pem":           "--key",
 	} {
 		stdout, stderr := s.dxp(strings.Fields(args)...).exits(2)
 		equal(t, stdout, "")

@@ -22,8 +22,7 @@ func newRoot() *cobra.Command {
 		SilenceUsage:  true,
 	}
 	root.AddCommand(command.NewAgent(&connection{}), command.NewEnrol(root.Use), command.NewSeal(&connection{}), command.NewService(root.Use, newRoot))
-	command.AddVersion(root)
-	return root
+	return command.Finish(root)
 }
 
 // connection has no node on the same machine to fall back on.

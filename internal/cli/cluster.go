@@ -29,15 +29,8 @@ const (
 var errNoneActive = errors.New("no answer")
 
 func newClusterCommand() *cobra.Command {
-	cmd := &cobra.Command{
-		Use:     "cluster",
-		Short:   "Show and run the three members of a cluster",
-		Example: "  dxp cluster status\n  dxp cluster switch",
-		Args:    cobra.NoArgs,
-		RunE:    func(*cobra.Command, []string) error { return usagef("say status, switch or replace") },
-	}
-	cmd.AddCommand(newClusterStatusCommand(), newClusterSwitchCommand(), newClusterReplaceCommand())
-	return cmd
+	return group("cluster", "Show and run the three members of a cluster", "  dxp cluster status\n  dxp cluster switch",
+		newClusterStatusCommand(), newClusterSwitchCommand(), newClusterReplaceCommand())
 }
 
 func newClusterStatusCommand() *cobra.Command {

@@ -23,7 +23,11 @@ import (
 	pb "dxp/proto/dxp/v1"
 )
 
-const defaultData = "dxp-data"
+const (
+	defaultData = "dxp-data"
+	// serviceProfile is where the Debian package's node has its profile.
+	serviceProfile = "/var/lib/dxp/" + node.AdminProfile
+)
 
 // connection is the flags by which a command finds its node.
 type connection struct {
@@ -46,10 +50,14 @@ func (c *connection) bindPatient(cmd *cobra.Command) {
 
 // load reads the profile that the flags choose.
 func (c *connection) load() (client.Profile, error) {
-	path := cmp.Or(c.profile, os.Getenv("DXP_PROFILE"))
-	profile, err := client.LoadProfile(cmp.Or(path, filepath.Join(cmp.Or(os.Getenv("DXP_DATA"), defaultData), node.AdminProfile)))
+	path, data := cmp.Or(c.profile, os.Getenv("DXP_PROFILE")), cmp.Or(os.Getenv("DXP_DATA"), "./"+defaultData)
+	profile, err := client.LoadProfile(cmp.Or(path, filepath.Join(data, node.AdminProfile)))
 	if path == "" && errors.Is(err, fs.ErrNotExist) {
-		return profile, errors.New("there is no node in ./" + defaultData + ": start one with 'dxp serve', or give --profile FILE")
+		hint := ""
+		if _, err := os.Stat(serviceProfile); err == nil || errors.Is(err, fs.ErrPermission) {
+			hint = ", such as the service's " + serviceProfile
+		}
+		return profile, fmt.Errorf("there is no node in %s: start one with 'dxp serve', or give --profile FILE%s", data, hint)
 	}
 	if len(c.urls) > 0 {
 		profile.URLs = c.urls

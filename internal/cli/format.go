@@ -10,13 +10,9 @@ import (
 )
 
 func newFormatCommand() *cobra.Command {
-	cmd := &cobra.Command{
-		Use:     "format",
-		Short:   "Work with formats, which say how files become records",
-		Example: "  dxp format suggest station.csv\n  dxp format list\n  dxp format show toa5",
-	}
-	cmd.AddCommand(newFormatSuggestCommand(), newFormatListCommand(), newFormatShowCommand())
-	return cmd
+	return group("format", "Work with formats, which say how files become records",
+		"  dxp format suggest station.csv\n  dxp format list\n  dxp format show toa5",
+		newFormatSuggestCommand(), newFormatListCommand(), newFormatShowCommand())
 }
 
 func newFormatListCommand() *cobra.Command {

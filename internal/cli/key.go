@@ -31,8 +31,8 @@ func newKeyCommand() *cobra.Command {
 	var certificate, password bool
 	cmd := &cobra.Command{
 		Use:   "key NAME",
-		Short: "Print a new profile for an app or a gateway",
-		Long: `Print a new profile for an app, a gateway or admin. The node keeps only a hash of its secret, so it
+		Short: "Print a new profile for an app, a gateway or a user",
+		Long: `Print a new profile for an app, a gateway or a user. The node keeps only a hash of its secret, so it
 cannot be shown again. The account's earlier profiles stay valid.
 
 With --cert, print a client certificate and its private key as PEM instead. With these, a client

@@ -56,8 +56,8 @@ func newRoot() *cobra.Command {
 		newUnsubscribeCommand(),
 		newVerifyCommand(),
 	)
-	command.AddVersion(root)
-	return root
+	sortIntoTopics(root)
+	return command.Finish(root)
 }
 
 func group(name, short, example string, commands ...*cobra.Command) *cobra.Command {

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"cmp"
+	"net"
 	"os"
 	"path/filepath"
 	"strings"
@@ -22,11 +23,12 @@ func newServeCommand() *cobra.Command {
 		Use:   "serve",
 		Short: "Run a node",
 		Long: `Run a node until it is interrupted. It writes the administrator's profile to admin.json
-in its data folder. Each flag can also be a variable: --data is DXP_DATA, and so on.`,
+in its data folder. Each flag can also be a variable: --data is DXP_DATA, and so on.
+An ADDR is HOST:PORT, or :PORT for all of the machine's addresses.`,
 		Example: "  dxp serve --apply dxp.yaml\n  dxp serve --data /var/lib/dxp --listen :8470 --advertise hub.example.org",
 		Args:    cobra.NoArgs,
 		PreRunE: func(cmd *cobra.Command, _ []string) error {
-			return cmp.Or(flagsFromEnvironment(cmd.Flags()), options.Check(), member.read(&options))
+			return cmp.Or(flagsFromEnvironment(cmd.Flags()), options.Check(), checkAddresses(options), member.read(&options))
 		},
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if apply != "" {
@@ -69,7 +71,7 @@ in its data folder. Each flag can also be a variable: --data is DXP_DATA, and so
 	flags.StringVar(&options.Parent, "parent", "", "be a gateway, with this `PROFILE` of its account on the hub")
 	flags.StringVar(&options.Listen, "listen", "127.0.0.1:8470", "the `ADDR` for HTTP and RPC")
 	flags.StringVar(&options.Advertise, "advertise", "", "the `HOST` name in profiles, certificates and passive FTP")
-	flags.StringVar(&options.Commands, "commands", "", "the `DIR` whose programs adapters may run; none unless given")
+	flags.StringVar(&options.Commands, "commands", "", "the `DIR` whose programs adapters and formats may run; none unless given")
 	flags.BoolVar(&options.TLS, "tls", false, "use TLS on loopback too")
 	flags.BoolVar(&options.Plain, "plain", false, "use no TLS on --listen off loopback, so that secrets travel in the clear")
 	options.Ports = map[string]*node.Port{}
@@ -90,6 +92,19 @@ in its data folder. Each flag can also be a variable: --data is DXP_DATA, and so
 	command.BindLog(cmd)
 	flags.StringVar(&options.ClientCAFile, "client-ca", "", "a PEM `FILE` of authorities whose client certificates log in, with their revocation lists")
 	return cmd
+}
+
+func checkAddresses(options node.Options) error {
+	addresses := map[string]string{"listen": options.Listen}
+	for name, port := range options.Ports {
+		addresses[name] = port.Address
+	}
+	for name, address := range addresses {
+		if _, _, err := net.SplitHostPort(address); address != "" && err != nil {
+			return usagef("--%s takes HOST:PORT, or :PORT for all of the machine's addresses, and not %q", name, address)
+		}
+	}
+	return nil
 }
 
 // flagsFromEnvironment gives each flag that was not set the value of its DXP_ variable.

@@ -60,10 +60,7 @@ func noteStart(cmd *cobra.Command, started *bool) {
 
 // Group returns a command that only holds others.
 func Group(name, short, example string, commands ...*cobra.Command) *cobra.Command {
-	cmd := &cobra.Command{
-		Use: name, Short: short, Example: example, Args: cobra.NoArgs,
-		RunE: func(*cobra.Command, []string) error { return Usagef("%s needs a command after it", name) },
-	}
+	cmd := &cobra.Command{Use: name, Short: short, Example: example}
 	cmd.AddCommand(commands...)
 	return cmd
 }

@@ -9,8 +9,8 @@ import (
 	"dxp/internal/version"
 )
 
-// AddVersion gives a program the command version and the flag --version, which print the same line.
-func AddVersion(root *cobra.Command) {
+// addVersion gives a program the command version and the flag --version, which print the same line.
+func addVersion(root *cobra.Command) {
 	root.Version = fmt.Sprintf("%s (%s, %s/%s)", version.String(), runtime.Version(), runtime.GOOS, runtime.GOARCH)
 	root.Flags().Bool("version", false, "print the version")
 	root.AddCommand(&cobra.Command{

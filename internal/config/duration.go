@@ -1,10 +1,10 @@
 package config
 
 import (
-	"errors"
 	"fmt"
-	"strings"
 	"time"
+
+	"dxp/internal/duration"
 )
 
 const day = 24 * time.Hour
@@ -14,23 +14,11 @@ type Duration time.Duration
 
 // UnmarshalText reads Go's notation, with an optional count of days in front.
 func (d *Duration) UnmarshalText(text []byte) error {
-	days, rest, found := strings.Cut(string(text), "d")
-	if !found {
-		days, rest = "0", days
-	} else if rest == "" {
-		rest = "0"
+	length, err := duration.Parse(string(text))
+	if err == nil {
+		*d = Duration(length)
 	}
-	hours, dayErr := time.ParseDuration(days + "h")
-	extra, restErr := time.ParseDuration(rest)
-	if errors.Join(dayErr, restErr) != nil || strings.Trim(days, "0123456789.") != "" || extra < 0 {
-		return fmt.Errorf("%q is not a duration: write a number and a unit, such as 500ms, 30s, 5m, 12h or 7d", text)
-	}
-	const longest = 36500 * day
-	if hours > longest/24 || extra > longest-hours*24 {
-		return fmt.Errorf("%q is longer than the limit of %v", text, Duration(longest))
-	}
-	*d = Duration(hours*24 + extra)
-	return nil
+	return err
 }
 
 // MarshalText writes the form that String returns.
