@@ -76,7 +76,8 @@ func (s *Store) missing(rules rules, queue string, items []Item) (missing []Item
 			if err != nil {
 				return err
 			}
-			if !rules.show(r) {
+			// An earlier turn may have ended before its member had this on its own shelf.
+			if !rules.show(r) || s.replica != nil && !s.replica.began(s.shelf(r.shelf).Origin) {
 				missing = append(missing, item)
 			}
 		}
@@ -171,7 +172,11 @@ func (s *Store) enter(tx *bolt.Tx, records []record) error {
 		r := &records[i]
 		key := keyOf(r.ID, blinded)
 		place := append(timeKey(r.Accepted), key...)
-		err := errors.Join(forget(tx, key), entries.Put(place, s.vault.Seal(r.encode())), ids.Put(key, place), members.Put(append(shelfKey(r.shelf), key...), nil))
+		err := members.Put(append(shelfKey(r.shelf), key...), nil)
+		// Of two copies the later counts, in whichever order a member has fetched them.
+		if other, _ := s.find(tx, key); other == nil || !other.since.After(r.since) {
+			err = errors.Join(err, forget(tx, key), entries.Put(place, s.vault.Seal(r.encode())), ids.Put(key, place))
+		}
 		if err != nil {
 			return err
 		}

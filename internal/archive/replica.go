@@ -48,6 +48,9 @@ func (s *Store) replicate(life context.Context, end func(), to *cluster.Files, p
 
 func (r *replica) originOf(number int64) string { return fmt.Sprint(r.turn, "-", number) }
 
+// began reports whether a shelf is of this turn.
+func (r *replica) began(origin string) bool { return strings.HasPrefix(origin, r.turn) }
+
 // send stores a parcel with all that write gives, and returns its name.
 func (r *replica) send(origin, group string, write func(add func(io.Reader) error) error) (string, error) {
 	name := path.Join(origin, group, rand.Text())
@@ -62,7 +65,9 @@ func (r *replica) send(origin, group string, write func(add func(io.Reader) erro
 	}()
 	err := r.Put(r.life, name, out)
 	_ = out.Close()
-	<-written
+	if <-written; err != nil {
+		_ = r.Remove(r.life, name) // or else it goes with its shelf
+	}
 	return name, err
 }
 
@@ -112,7 +117,7 @@ func (r *replica) parcels(folder string) (map[string][]string, error) {
 	return byOrigin, err
 }
 
-// catchUp fetches the shelves that other members have begun.
+// catchUp fetches the shelves that other members have begun, and drops those that they have removed.
 func (s *Store) catchUp(damaged func(error)) error {
 	r := s.replica
 	if s.isWhole() {
@@ -123,14 +128,15 @@ func (s *Store) catchUp(damaged func(error)) error {
 		err = r.proveActive(r.life)
 	}
 	for _, sh := range s.allShelves() {
-		if sh.Arriving && err == nil {
+		removed := sh.Origin != "" && !r.began(sh.Origin) && len(lacking[sh.Origin]) == 0
+		if (sh.Arriving || removed) && err == nil {
 			err = s.remove(sh.Number)
 		} else {
 			delete(lacking, sh.Origin)
 		}
 	}
 	for _, origin := range slices.Sorted(maps.Keys(lacking)) {
-		if err == nil && !strings.HasPrefix(origin, r.turn) {
+		if err == nil && !r.began(origin) {
 			err = s.fetchShelf(origin, lacking[origin], damaged)
 		}
 	}
