@@ -5,12 +5,16 @@ import (
 	"context"
 	"crypto/rand"
 	"encoding/json"
+	"strings"
 	"unicode/utf8"
 
 	"dxp/fault"
 	"dxp/internal/blob"
 	"dxp/message"
 )
+
+// SingleUse starts a key that its caller never gives to another upload, so that Finished can find it.
+const SingleUse = "once/"
 
 var (
 	errNoPartial = fault.New(fault.NotFound, "there is no such upload; it may have expired, so begin it again")
@@ -92,6 +96,19 @@ func (s *Session) OpenPartial(ctx context.Context, key string) (*Partial, error)
 	return s.hold(e, key), nil
 }
 
+// Finished returns the id of an upload that another member of the cluster has stored in the last
+// retiredLife, or else zero. Its key starts with SingleUse, and its batch had no sender.
+func (s *Session) Finished(ctx context.Context, key string) (message.ID, error) {
+	if s.x.Member == nil {
+		return message.ID{}, nil
+	}
+	earlier, err := s.recall(ctx, Sender{ID: key}, 1, 1)
+	if err != nil || !earlier[0].Repeat {
+		return message.ID{}, err
+	}
+	return earlier[0].ID, nil
+}
+
 func (s *Session) hold(e *partialEntry, key string) *Partial {
 	p := &Partial{session: s, entry: e, key: key, moved: make(chan struct{}, 1)}
 	s.x.partials.mu.Lock()
@@ -105,7 +122,9 @@ func (s *Session) hold(e *partialEntry, key string) *Partial {
 
 func (x *Exchange) createPartial(e *partialEntry, label partialLabel) error {
 	ps := &x.partials
-	label.Sender = "upload/" + rand.Text()
+	if label.Sender = label.Key; !strings.HasPrefix(label.Key, SingleUse) {
+		label.Sender = "upload/" + rand.Text()
+	}
 	text, err := json.Marshal(label)
 	if err == nil {
 		err = ps.drop(e)

@@ -23,12 +23,10 @@ import (
 // Resumable uploads follow tus 1.0. They are the exchange's partial uploads, whose note holds the
 // parameters that they were created with.
 const (
-	tusVersion          = "1.0.0"
-	tusExtensions       = "creation,creation-with-upload,expiration,termination,checksum"
-	tusBytes      media = "application/offset+octet-stream"
-	// tusKeys sets these uploads apart from the SDK's.
-	tusKeys                = "tus/"
-	statusChecksumMismatch = 460
+	tusVersion                   = "1.0.0"
+	tusExtensions                = "creation,creation-with-upload,expiration,termination,checksum"
+	tusBytes               media = "application/offset+octet-stream"
+	statusChecksumMismatch       = 460
 
 	// These are in a note, beside the parameters.
 	noteContentType, noteMetadata = "content_type", "metadata"
@@ -86,13 +84,33 @@ func tus(serve func(*call) error) func(*call) error {
 // onUpload takes the upload from any request that still has it, which is most likely a dead one.
 func onUpload(serve func(*call, *exchange.Partial) error) func(*call) error {
 	return tus(func(c *call) error {
-		upload, err := c.session.OpenPartial(c.r.Context(), tusKeys+c.r.PathValue("upload"))
-		if err != nil {
+		name := c.r.PathValue("upload")
+		upload, err := c.session.OpenPartial(c.r.Context(), exchange.SingleUse+name)
+		if fault.CodeOf(err) == fault.NotFound {
+			return c.reportFinished(name, err)
+		} else if err != nil {
 			return err
 		}
 		defer upload.Close()
 		return serve(c, upload)
 	})
+}
+
+// reportFinished answers for an upload that has ended on another member of a cluster.
+func (c *call) reportFinished(name string, notFound error) error {
+	id, err := c.session.Finished(c.r.Context(), exchange.SingleUse+name)
+	if id.IsZero() {
+		return cmp.Or(err, notFound)
+	}
+	_, size, _ := strings.Cut(name, "-")
+	if offset := c.r.Header.Get("Upload-Offset"); offset != "" && offset != size {
+		return fault.New(fault.Conflict, "the node has all %s bytes of this upload: ask for its offset", size)
+	}
+	h := c.w.Header()
+	h.Set("Dxp-Id", id.String())
+	h.Set("Upload-Length", size)
+	h.Set("Upload-Offset", size)
+	return c.done(nil)
 }
 
 func (c *call) byteCount(header string) (int64, error) {
@@ -150,8 +168,8 @@ func createUpload(c *call) error {
 	if err != nil {
 		return err
 	}
-	name := rand.Text()
-	upload, refused, err := c.session.BeginPartial(c.r.Context(), tusKeys+name, b, size, []byte(note.Encode()))
+	name := rand.Text() + "-" + strconv.FormatInt(size, 10) // for reportFinished
+	upload, refused, err := c.session.BeginPartial(c.r.Context(), exchange.SingleUse+name, b, size, []byte(note.Encode()))
 	if upload == nil {
 		return cmp.Or(err, refused.Err)
 	}
