@@ -57,6 +57,9 @@ func (x *Exchange) install(state config.State, at place, changed chan struct{}) 
 	if a.net == nil || !reflect.DeepEqual(a.net.place, at) {
 		a.net = newNetwork(x.Name(), at, state, a.types)
 	}
+	if notice := x.accountsChanged.Load(); notice != nil {
+		defer (*notice)()
+	}
 	x.lock()
 	defer x.unlock()
 	a.keys[config.Admin] = x.broker.Setting(settingKeys + config.Admin)
@@ -109,7 +112,7 @@ func (x *Exchange) apply(v Version, dryRun bool, next revision) ([]config.Change
 	if err != nil {
 		return nil, err
 	}
-	if err := x.checkNothingDropped(old.Document(), state.Document()); err != nil {
+	if err := cmp.Or(x.checkNothingDropped(old.Document(), state.Document()), x.checkNoHomeDropped(old.Document(), state.Document())); err != nil {
 		return nil, err
 	}
 	if err := cmp.Or(x.checkNoLinkDropped(state.Document()), x.checkNoUserNamed(state.Document()), x.checkFolders(state.Document().RunBy(config.Hub))); err != nil {

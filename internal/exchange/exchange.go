@@ -67,10 +67,11 @@ type Exchange struct {
 	audit       auditor
 	gate        gate
 
-	access    atomic.Pointer[access]
-	adminMu   sync.Mutex // one administrative change at a time
-	unwritten *semaphore.Weighted
-	buffered  atomic.Int64 // bytes in open transactions
+	access          atomic.Pointer[access]
+	accountsChanged atomic.Pointer[func()]
+	adminMu         sync.Mutex // one administrative change at a time
+	unwritten       *semaphore.Weighted
+	buffered        atomic.Int64 // bytes in open transactions
 	// reading is held from when a location leaves the broker until its bytes are read, so that
 	// nothing is deleted under a reader. It is taken before mu.
 	reading sync.RWMutex

@@ -37,6 +37,8 @@ type account struct {
 	alarm *time.Timer
 	chore sync.Mutex // one round of chores at a time
 
+	orphaned atomic.Bool // its files are those of an account that has been removed
+
 	// mu is held until a change is on its way to the disk, but not while it waits for it. A
 	// Writer's own lock is taken first.
 	mu      sync.Mutex

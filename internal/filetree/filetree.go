@@ -30,7 +30,7 @@ import (
 )
 
 // recordPrefix, an account's name and a path make the name of a record.
-const recordPrefix = "files/"
+const recordPrefix = exchange.FileRecords
 
 // Folder is where, in the data folder, the tree keeps content.
 const Folder = "files"
@@ -84,6 +84,8 @@ func Open(x *exchange.Exchange, log *slog.Logger) (*Tree, error) {
 		a.tendBy(x.Now())
 		a.mu.Unlock()
 	}
+	x.OnAccountsChanged(t.findOrphans)
+	t.findOrphans()
 	return t, nil
 }
 

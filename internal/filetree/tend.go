@@ -73,7 +73,7 @@ func (a *account) tend() {
 	if a.life.Err() != nil {
 		return
 	}
-	err := errors.Join(a.meetDeadlines(), a.giveWay(), a.pack(), a.storeTimes(a.life))
+	err := errors.Join(a.dropOrphaned(), a.meetDeadlines(), a.giveWay(), a.pack(), a.storeTimes(a.life))
 	if err != nil && a.life.Err() == nil {
 		a.log.Warn("cannot tidy an account's files; trying again", "app", a.name, "error", err)
 		a.mu.Lock()

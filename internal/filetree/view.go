@@ -44,6 +44,7 @@ type View struct {
 // View returns the tree of the account that has logged in.
 func (t *Tree) View(session *exchange.Session) *View {
 	a := t.account(session.Name())
+	a.startAfresh()
 	settings := a.settings()
 	return &View{
 		account: a, session: session, start: cmp.Or(settings.Start, "/"), since: t.x.Now(), names: settings.NameEncoding(),
