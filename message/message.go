@@ -152,6 +152,9 @@ func (m *Message) Expires() time.Time {
 	return cmp.Or(m.Arrived, m.Accepted).Add(m.TTL)
 }
 
+// NativeContent is the content type of a body that is AMQP's own sections, as they are too large or too deep to translate.
+const NativeContent = "application/x-amqp-sections"
+
 // JMSPrefix and a message's ID make its JMSMessageID, if its sender gave it no MessageID.
 const JMSPrefix = "ID:"
 

@@ -108,14 +108,6 @@ func restamp(m *message.Message, stamps map[string]any) {
 	m.Properties, m.Native = stamps, nil
 }
 
-// correctSender keeps any other message from passing for another app's request or reply.
-func correctSender(m *message.Message) {
-	if claimed, set := m.Properties[message.SenderProperty]; set && claimed != m.Sender {
-		m.Properties, m.Native = maps.Clone(m.Properties), nil
-		m.Properties[message.SenderProperty] = m.Sender
-	}
-}
-
 // checkReplyTo keeps a request from directing replies to where its sender could not read them.
 func (s *Session) checkReplyTo(replyTo string) error {
 	if replyTo == "" || s.came != nil { // only its first node uses it

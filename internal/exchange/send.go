@@ -210,7 +210,7 @@ func (o *outgoing) prepare(i int) error {
 		err = o.prepareRequest(m)
 	} else if o.awaited != nil {
 		err = o.prepareReply(m)
-	} else if correctSender(m); c != nil && c.addressee.app != "" {
+	} else if err = o.session.correctSender(m); err == nil && c != nil && c.addressee.app != "" {
 		err = o.session.checkAddressed(m)
 	}
 	if err == nil {

@@ -37,7 +37,7 @@ func readBody(s *frame.Sections, declared message.Kind, m *message.Message) erro
 			cutNative(m.Native, formWhole)
 			return nil
 		}
-		m.Kind, m.Body, m.ContentType = message.Bytes, s.Body, contentAMQP
+		m.Kind, m.Body, m.ContentType = message.Bytes, s.Body, message.NativeContent
 	}
 	m.Native = append(m.Native, s.Body[:len(s.Body)-len(m.Body)]...)
 	cutNative(m.Native, formAround)

@@ -48,7 +48,9 @@ func AppendHead(b []byte, m *message.Message, deliveryCount uint32) (head []byte
 	head, _ = frame.Append(b, &header) // every header has an encoding
 	switch form, before, after := splitNative(m.Native); form {
 	case formAround:
-		return append(head, before...), m.Size(), after, nil
+		if m.Node == "" || framesBody(before, after, m) {
+			return append(head, before...), m.Size(), after, nil
+		}
 	case formWhole:
 		return append(head, before...), 0, after, nil
 	}

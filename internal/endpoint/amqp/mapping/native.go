@@ -27,8 +27,6 @@ var jmsTypes = [...]int8{message.Empty: 0, message.Object: 1, message.Map: 2, me
 const (
 	contentObject = "application/x-java-serialized-object"
 	contentBytes  = "application/octet-stream"
-	// contentAMQP marks body sections that are too large or too deep to project.
-	contentAMQP = "application/x-amqp-sections"
 )
 
 // Message.Native is one of these forms, the length of what precedes the body as four bytes, and
