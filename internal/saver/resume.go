@@ -4,6 +4,7 @@ import (
 	"crypto/rand"
 	"os"
 	"path/filepath"
+	"strings"
 	"time"
 
 	"github.com/gofrs/flock"
@@ -26,7 +27,9 @@ type stagedFile struct {
 	lock *flock.Flock
 }
 
-func newStagedFile() stagedFile { return stagedFile{name: ".dxp-" + rand.Text() + ".part"} }
+func (f *Folder) newStagedFile() stagedFile {
+	return stagedFile{name: stagedPrefix(f.run) + rand.Text() + ".part"}
+}
 
 // resumable returns the message's own staged file, or a new one if that cannot be had.
 func (f *Folder) resumable(id message.ID) stagedFile {
@@ -37,7 +40,7 @@ func (f *Folder) resumable(id message.ID) stagedFile {
 			return stagedFile{name: name, lock: lock}
 		}
 	}
-	return newStagedFile()
+	return f.newStagedFile()
 }
 
 // resumes reports whether a body that has failed so may come again, and be sound.
@@ -56,12 +59,18 @@ func (f *Folder) release(staged stagedFile, keep bool) {
 	}
 }
 
-// expireParts removes the parts that no run has come back for. What it misses, the next one finds.
+// expireParts removes what dead runs have staged, and the parts that no run has come back for.
+// What it misses, the next one finds.
 func (f *Folder) expireParts() {
 	entries, _ := os.ReadDir(filepath.Join(f.root.Name(), partsDir))
 	for _, entry := range entries {
-		id, err := message.ParseID(entry.Name())
-		if info, statErr := entry.Info(); err == nil && statErr == nil && time.Since(info.ModTime()) > partLife {
+		info, err := entry.Info()
+		if err != nil {
+			continue
+		}
+		if run, isRun := strings.CutSuffix(entry.Name(), runSuffix); isRun {
+			f.clearRun(run, info.ModTime())
+		} else if id, err := message.ParseID(entry.Name()); err == nil && time.Since(info.ModTime()) > partLife {
 			f.release(f.resumable(id), false)
 		}
 	}

@@ -14,6 +14,7 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/gofrs/flock"
 	"golang.org/x/sync/errgroup"
 
 	"dxp/internal/disk"
@@ -30,6 +31,8 @@ const worthSharing = 64
 type Folder struct {
 	root      *os.Root
 	overwrite bool
+	run       string
+	running   *flock.Flock
 	placing   sync.Mutex
 	followed  map[string]string // where each followed file is growing, by its source
 }
@@ -55,11 +58,13 @@ func Open(dir string, overwrite bool) (*Folder, error) {
 	}
 	f := &Folder{root: root, overwrite: overwrite, followed: map[string]string{}}
 	f.expireParts()
+	f.beginRun()
 	return f, nil
 }
 
 // Close releases the folder.
 func (f *Folder) Close() {
+	endRun(f.running)
 	_ = f.root.Remove(partsDir) // unless it holds some
 	_ = f.root.Close()
 }
@@ -76,7 +81,7 @@ func (f *Folder) Save(items []Item) (names []string, err error) {
 		}
 	}
 	for i := range items {
-		if staged[i] = newStagedFile(); items[i].Complete != nil {
+		if staged[i] = f.newStagedFile(); items[i].Complete != nil {
 			staged[i] = f.resumable(items[i].Message.ID)
 		}
 		group.Go(func() error {
