@@ -67,7 +67,7 @@ type Restorer struct {
 
 // Add takes the next part. If reading it fails, Add leaves it out and returns that error.
 func (r *Restorer) Add(part io.Reader) error {
-	kept, err := readRecord(part)
+	kept, described, err := readRecord(part)
 	if err != nil {
 		return err
 	}
@@ -95,7 +95,7 @@ func (r *Restorer) Add(part io.Reader) error {
 	} else if item.Message.Body, err = io.ReadAll(body); err != nil {
 		return err
 	}
-	r.items, r.records, r.bytes = append(r.items, item), append(r.records, *kept), r.bytes+kept.weight()
+	r.items, r.records, r.bytes = append(r.items, item), append(r.records, *kept), r.bytes+kept.weight()+described
 	if large {
 		return r.Flush()
 	}
@@ -114,21 +114,22 @@ func (r *Restorer) Flush() error {
 	return err
 }
 
-func readRecord(part io.Reader) (*record, error) {
+// readRecord also returns the record's own size.
+func readRecord(part io.Reader) (*record, int64, error) {
 	const maxRecord = 4 * message.MaxHeader
 	var length uint32
 	if err := binary.Read(part, binary.BigEndian, &length); err != nil {
-		return nil, err
+		return nil, 0, err
 	}
 	encoded := make([]byte, min(length, maxRecord))
 	if _, err := io.ReadFull(part, encoded); err != nil {
-		return nil, err
+		return nil, 0, err
 	}
 	r, err := decodeRecord(encoded)
-	if err != nil {
-		return nil, fault.New(fault.Damaged, "the backup is damaged: the description of a kept file is unreadable")
+	if err != nil || r.Size < 0 {
+		return nil, 0, fault.New(fault.Damaged, "the backup is damaged: the description of a kept file is unreadable")
 	}
-	return r, nil
+	return r, int64(len(encoded)), nil
 }
 
 // streamed is a body that is read once, from its start.

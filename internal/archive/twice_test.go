@@ -1,6 +1,8 @@
 package archive
 
 import (
+	"crypto/sha256"
+	"strings"
 	"testing"
 	"time"
 )
@@ -15,4 +17,18 @@ func TestOfAFileThatWasKeptTwiceTheLaterCounts(t *testing.T) {
 		must(t, into.Flush())
 	}
 	wantBody(t, member, 1, "body")
+}
+
+func TestARestoreCountsDescriptionsTowardItsBatch(t *testing.T) {
+	into := &Restorer{Store: openAt(t, t.TempDir(), epoch)}
+	r := &record{shelf: 1, Entry: Entry{Properties: map[string]any{"p": strings.Repeat("x", 60<<10)}}}
+	r.Name, r.SHA256 = "empty", sha256.Sum256(nil)
+	const parts = 2 * restoreBatch / (60 << 10)
+	for seq := range uint64(parts) {
+		r.ID = id(seq + 1)
+		must(t, into.Add(partOf(r, strings.NewReader(""))))
+	}
+	if len(into.records) > parts/2+1 {
+		t.Errorf("%d of %d records are still in memory", len(into.records), parts)
+	}
 }

@@ -1,6 +1,7 @@
 package exchange
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -13,7 +14,15 @@ import (
 	"dxp/internal/blob"
 	"dxp/internal/broker"
 	"dxp/internal/codec"
+	"dxp/internal/jet"
 	"dxp/internal/journal"
+)
+
+const (
+	// maxBackupPart is more than a full pack with its list of messages, or a part of the audit log.
+	maxBackupPart = 128 << 20
+	// stateGrowth is about how much more memory than its stored form the broker's state takes to restore.
+	stateGrowth = 8
 )
 
 // Restorer builds an exchange's data from the parts that Backup gave.
@@ -23,11 +32,15 @@ type Restorer struct {
 	broker  *broker.Broker
 	bodies  map[uint64]int64 // the sizes of those that have come
 	packs   map[uint64]int64
+	toCome  int // messages that the index has, and no pack yet
+
+	maxState, maxPart int64
 }
 
 // NewRestorer writes into the empty folder options.Dir. With no Dir it only checks the parts.
 func NewRestorer(options Options) (r *Restorer, err error) {
 	r = &Restorer{options: options, bodies: map[uint64]int64{}, packs: map[uint64]int64{}}
+	r.maxState, r.maxPart = cmp.Or(jet.MachineMemory()/stateGrowth, 1<<30), maxBackupPart
 	if options.Dir == "" {
 		return r, nil
 	}
@@ -48,10 +61,18 @@ func (r *Restorer) Add(name string, content io.Reader) error {
 	if hex, isBody := strings.CutPrefix(name, partBody); isBody {
 		return r.addBody(hex, content)
 	}
-	data, err := io.ReadAll(content)
-	switch {
+	limit := r.maxPart
+	if name == partState {
+		limit = r.maxState
+	}
+	data, err := io.ReadAll(io.LimitReader(content, limit+1))
+	switch tooLarge := int64(len(data)) > limit; {
 	case err != nil:
 		return err
+	case tooLarge && name == partState:
+		return fault.New(fault.TooLarge, "the backup's index of messages is past %d MiB, and needs more memory than this machine has: use a larger one", limit>>20)
+	case tooLarge:
+		return unsound("it has a part that is larger than any that dxp writes")
 	case name == partState && len(data) > 0:
 		return r.addState(data[0], data[1:])
 	case name == partPack:
@@ -70,12 +91,17 @@ func (r *Restorer) addState(version byte, state []byte) error {
 	if r.broker.Restore(state) != nil || len(r.broker.Setting(settingIncarnation)) != incarnationSize {
 		return unsound("its index of messages is unreadable")
 	}
+	r.toCome = r.broker.Entries()
 	return nil
 }
 
 func (r *Restorer) addPack(data []byte) (err error) {
 	in := codec.NewReader(data)
-	moved := make([]broker.Placed, in.Count())
+	count := in.Count()
+	if r.toCome -= count; count == 0 || count > maxPacked || r.toCome < 0 {
+		return unsound("a list of messages does not fit its index")
+	}
+	moved := make([]broker.Placed, count)
 	for i := range moved {
 		moved[i] = broker.Placed{Queue: in.Text(), Seq: in.Uint(), Location: broker.Location{Offset: uint32(in.Uint())}}
 	}
