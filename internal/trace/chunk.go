@@ -21,6 +21,7 @@ const (
 	hasRows
 	hasTimes
 	isDated
+	isEmptied
 )
 
 // maxCount is more than any run of messages, and bounds the work that an event can cause.
@@ -49,7 +50,7 @@ func (c *Encoder) Append(chunk []byte, e *Event) []byte {
 	flags := flag(e.Queue != c.queue, hasQueue) | flag(e.App != c.app, hasApp) | flag(e.Count != 1, hasCount) | flag(e.Size != 0, hasSize) |
 		flag(e.Detail != "", hasDetail) | flag(!e.Origin.IsZero(), hasOrigin) | flag(e.Destination != "", hasDestination) |
 		flag(e.Name != "", hasFile) | flag(e.About != 0, hasAbout) | flag(e.Kind == Loaded, hasRows) |
-		flag(len(e.Times) > 0, hasTimes) | flag(e.Dated, isDated)
+		flag(len(e.Times) > 0, hasTimes) | flag(e.Dated, isDated) | flag(e.Emptied, isEmptied)
 	b := codec.AppendUint(append(chunk, byte(e.Kind)), flags)
 	b = codec.AppendInt(codec.AppendInt(b, int64(e.At-c.at)), int64(e.Seq-c.seq))
 	*c = Encoder{begun: true, at: e.At, seq: e.Seq, queue: e.Queue, app: e.App}
@@ -121,7 +122,7 @@ func Decode(chunk []byte, visit func(*Event) bool) error {
 			e.Destination, e.Name, e.Modified = text(hasDestination, ""), text(hasFile, ""), Micros(number(hasFile, int64(e.At)))
 			e.About = uint64(number(hasAbout, int64(e.Seq)))
 			e.Rows, e.Rejects, e.From, e.Until = number(hasRows, 0), number(hasRows, 0), Micros(number(hasRows, 0)), Micros(number(hasRows, 0))
-			e.Times, e.Dated = readStrides(&r, number(hasTimes, 0), e.From), flags&isDated != 0
+			e.Times, e.Dated, e.Emptied = readStrides(&r, number(hasTimes, 0), e.From), flags&isDated != 0, flags&isEmptied != 0
 		}
 		if kind >= kinds || e.Count < 1 || e.Count > maxCount {
 			r.Fail()

@@ -51,8 +51,9 @@ type Event struct {
 	Rows, Rejects int64
 	From, Until   Micros
 	// Times are all the times in the rows, in order, if there are several and they follow some pattern.
-	Times []Stride
-	Dated bool // the rows have only dates, each given as its midnight in UTC
+	Times   []Stride
+	Dated   bool // the rows have only dates, each given as its midnight in UTC
+	Emptied bool // a reload has taken back all the rows that the file had
 }
 
 // Micros is microseconds since 1970.
