@@ -25,6 +25,7 @@ const sweepInterval = 500 * time.Millisecond
 // gate is what the exchange knows of those who connect.
 type gate struct {
 	brake   *auth.Brake
+	crowd   *crowd
 	hasher  password.Hasher
 	site    atomic.Pointer[auth.Site]
 	callers sync.Map // those that have logged in, as keys
@@ -66,6 +67,7 @@ func (x *Exchange) NewCaller(conn net.Conn) *Caller {
 		if tcp, ok := conn.RemoteAddr().(*net.TCPAddr); ok {
 			c.locate(tcp.AddrPort().Addr())
 		}
+		x.gate.crowd.arrive(c)
 	}
 	return c
 }
@@ -106,6 +108,7 @@ func (c *Caller) Claim() string {
 func (c *Caller) Leave() {
 	c.left.Store(true)
 	c.x.gate.callers.Delete(c)
+	c.x.gate.crowd.leave(c)
 }
 
 // Login starts a session for an account. With no secret the client's certificate logs in, and the
@@ -165,7 +168,7 @@ func (c *Caller) CheckSource(name string) error {
 
 // Refuse holds up the answer to a failed login, the longer the more there have been.
 func (c *Caller) Refuse(name string, why error) {
-	if !c.address.IsValid() {
+	if !c.address.IsValid() || fault.CodeOf(why) == fault.Unavailable { // that login was right, and found no room
 		return
 	}
 	if c.recordLogin(name, why); c.conn == nil {
@@ -188,6 +191,11 @@ func (c *Caller) session(name string, p *proof) *Session {
 func (c *Caller) enter(v *visit) (*Session, error) {
 	if err := c.check(v); err != nil {
 		return nil, err
+	}
+	if c.last.Load() == nil && c.conn != nil {
+		if err := c.x.gate.crowd.seat(c, v.session.name); err != nil {
+			return nil, err
+		}
 	}
 	if c.last.Swap(v) == nil && c.conn != nil {
 		if c.x.gate.callers.Store(c, nil); c.left.Load() {

@@ -259,6 +259,9 @@ func (c *Consumer) end(why error, lost bool) {
 	x.broker.Unsubscribe(c.inner, lost)
 	delete(x.consumers, c)
 	x.countAttendance(c, -1)
+	if !c.forwards {
+		count(x.consumerCount, c.session.name, -1)
+	}
 	if sub := c.subscription; sub != nil {
 		if sub.consumers--; sub.consumers == 0 && !sub.Durable {
 			x.removeSubscription(sub)

@@ -76,17 +76,18 @@ type Exchange struct {
 	// nothing is deleted under a reader. It is taken before mu.
 	reading sync.RWMutex
 
-	mu        sync.Mutex // see lock
-	broker    *broker.Broker
-	trace     *trace.Recorder // nil if there is none
-	traced    barrier         // after the last chunk of it
-	applied   uint64          // the last record
-	consumers map[*Consumer]struct{}
-	leases    leaseTable
-	freed     []uint64 // blobs to delete
-	holds     map[*hold]bool
-	alarm     *time.Timer
-	alarmAt   broker.Time
+	mu            sync.Mutex // see lock
+	broker        *broker.Broker
+	trace         *trace.Recorder // nil if there is none
+	traced        barrier         // after the last chunk of it
+	applied       uint64          // the last record
+	consumers     map[*Consumer]struct{}
+	consumerCount map[string]int // by app
+	leases        leaseTable
+	freed         []uint64 // blobs to delete
+	holds         map[*hold]bool
+	alarm         *time.Timer
+	alarmAt       broker.Time
 
 	subscriptions     map[string]*subscription // by queue
 	named             map[subscriptionKey]*subscription
@@ -142,9 +143,9 @@ func OpenContext(ctx context.Context, options Options) (*Exchange, error) {
 		dirLock:   flock.New(filepath.Join(options.Dir, "lock")),
 		unwritten: semaphore.NewWeighted(maxUnwritten),
 		broker:    broker.New(),
-		gate:      gate{brake: auth.NewBrake(), hasher: password.NewHasher()},
-		consumers: map[*Consumer]struct{}{},
-		holds:     map[*hold]bool{},
+		gate:      gate{brake: auth.NewBrake(), crowd: newCrowd(openFileLimit()), hasher: password.NewHasher()},
+		consumers: map[*Consumer]struct{}{}, consumerCount: map[string]int{},
+		holds: map[*hold]bool{},
 
 		subscriptions: map[string]*subscription{}, named: map[subscriptionKey]*subscription{}, subscriptionCount: map[string]int{},
 		routes: map[message.Destination][]*subscription{}, topics: map[string]topicCounts{},

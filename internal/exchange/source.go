@@ -93,7 +93,7 @@ func (c *Consumer) attach(source Source, wants *selector.Selector) error {
 		return journal.ErrClosed
 	}
 	// Once more, as the configuration may have changed on the way to the lock.
-	if err := cmp.Or(s.check(c.from, toRead(c.browses)), x.access.Load().net.checkHere(c.from), x.checkTemporaries([]message.Destination{c.from})); err != nil {
+	if err := cmp.Or(s.check(c.from, toRead(c.browses)), x.access.Load().net.checkHere(c.from), x.checkTemporaries([]message.Destination{c.from}), s.checkConsumers()); err != nil {
 		return err
 	}
 	interest := broker.Interest{Selector: wants, Browse: source.Browse}
@@ -134,6 +134,7 @@ func (c *Consumer) attach(source Source, wants *selector.Selector) error {
 	c.inner = x.broker.Subscribe(c.queue, interest, c.signal)
 	x.consumers[c] = struct{}{}
 	x.countAttendance(c, +1)
+	count(x.consumerCount, s.name, +1)
 	return nil
 }
 

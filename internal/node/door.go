@@ -19,6 +19,8 @@ import (
 type door struct {
 	listener net.Listener
 	tls      *tls.Config // nil for plain text
+	// ration counts a connection during its greeting. A standby has none.
+	ration func(net.Conn) (done func())
 }
 
 func listen(address, flag string) (*door, error) {
@@ -67,6 +69,9 @@ func accept(listener net.Listener, log *slog.Logger, handle func(net.Conn)) {
 }
 
 func (d *door) greet(conn net.Conn) (greeted net.Conn, isRPC bool, err error) {
+	if d.ration != nil {
+		defer d.ration(conn)()
+	}
 	if err := conn.SetDeadline(time.Now().Add(endpoint.LoginTime)); err != nil {
 		return nil, false, err
 	}

@@ -197,6 +197,7 @@ func (n *Node) start(options Options) error {
 		ErrorLog: slog.NewLogLogger(n.log.Handler(), slog.LevelDebug),
 	}
 	endpoint.TrackCallers(x, httpServer)
+	door.ration = x.Greet
 	door.serve(rpcServer.Serve, httpServer.Serve, n.log)
 	n.stops = append(n.stops, httpServer.Close)
 	n.onStop(rpcServer.Stop)

@@ -167,7 +167,9 @@ func (n *Node) serveConn(ctx context.Context, server endpoint.Server, d *door, c
 	secured := tls.Server(conn, d.tls)
 	greeting, cancel := context.WithTimeout(ctx, endpoint.LoginTime)
 	defer cancel()
-	if err := secured.HandshakeContext(greeting); err != nil {
+	greeted := n.Exchange.Greet(conn)
+	err := secured.HandshakeContext(greeting)
+	if greeted(); err != nil {
 		n.log.Debug("a TLS handshake failed", "from", conn.RemoteAddr(), "error", err)
 		return
 	}

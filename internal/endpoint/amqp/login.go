@@ -79,7 +79,11 @@ func (c *connection) login() error {
 	account, err := c.authenticate(choice.Mechanism, string(response))
 	if err != nil {
 		c.log.Info("a login was refused", "from", c.socket.RemoteAddr(), "error", err)
-		c.send(0, &frame.SASLOutcome{Code: frame.SASLAuth})
+		outcome := &frame.SASLOutcome{Code: frame.SASLAuth}
+		if fault.CodeOf(err) == fault.Unavailable {
+			outcome.Code = frame.SASLSysTemp
+		}
+		c.send(0, outcome)
 		return errNotWelcome
 	}
 	c.account = account.OnConnection(rand.Text())

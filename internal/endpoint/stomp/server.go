@@ -45,12 +45,15 @@ func New(x *exchange.Exchange, log *slog.Logger) endpoint.Server { return &serve
 func (s *server) ServeConn(ctx context.Context, conn net.Conn) {
 	l := newLink(ctx, conn)
 	defer l.close()
+	greeted := s.exchange.Greet(conn)
+	defer greeted()
 	first := make([]byte, 1)
 	if _, err := io.ReadFull(l, first); err != nil {
 		return
 	}
 	rewound := io.MultiReader(strings.NewReader(string(first)), l)
 	if first[0] != 'G' {
+		greeted()
 		s.serve(l, &stream{rewound, l}, true)
 		return
 	}
@@ -60,6 +63,7 @@ func (s *server) ServeConn(ctx context.Context, conn net.Conn) {
 		s.log.Debug("a WebSocket handshake failed", "from", conn.RemoteAddr(), "error", err)
 		return
 	}
+	greeted()
 	s.serveWebSocket(l, buffered, request)
 }
 
