@@ -17,7 +17,7 @@ func TestEveryCommandHasHelpWithAnExample(t *testing.T) {
 		if examples, _, _ = strings.Cut(examples, "\n\n"); !strings.Contains(examples, strings.Join(append([]string{"dxp"}, path...), " ")) {
 			t.Errorf("the help of %q has no example of it", path)
 		}
-		_, commands, _ := strings.Cut(help, examples)
+		_, commands, _ := strings.Cut(help, "\nExamples:\n"+examples)
 		commands, _, _ = strings.Cut(commands, "\nFlags:\n")
 		for line := range strings.Lines(commands) {
 			if words := strings.Fields(line); strings.HasPrefix(line, "  ") && words[0] != "help" && words[0] != "completion" { // those are the library's
