@@ -41,7 +41,7 @@ const modelLimit = 3
 var modelQueues = []string{"a", "b"}
 
 type rig struct {
-	*testing.T
+	testing.TB
 	random *rand.Rand
 	now    Time
 
@@ -371,7 +371,7 @@ func TestBrokerAgreesWithTheModel(t *testing.T) {
 	for seed := range uint64(150) {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			r := &rig{
-				T: t, random: rand.New(rand.NewPCG(seed, 0)), now: 1e15,
+				TB: t, random: rand.New(rand.NewPCG(seed, 0)), now: 1e15,
 				queues: map[string][]*modelMessage{}, owners: map[string]*modelConsumer{}, numbered: map[uint64]uint64{},
 			}
 			r.broker = r.recover(false)
