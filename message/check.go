@@ -98,7 +98,16 @@ func (m *Message) checkBody() error {
 
 // HeaderSize returns the bytes that count toward MaxHeader.
 func (m *Message) HeaderSize() int {
-	size, _ := measure(m.Properties, 1) // Check reports what is wrong
+	size := perValue
+	for name, value := range m.Properties {
+		size += 2*perValue + len(name)
+		switch v := value.(type) {
+		case string:
+			size += len(v)
+		case []byte:
+			size += len(v)
+		}
+	}
 	for _, text := range m.headerTexts() {
 		size += len(text)
 	}

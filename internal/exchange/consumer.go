@@ -235,7 +235,7 @@ func (c *Consumer) Flush(ctx context.Context) error {
 func (c *Consumer) Written(hurry bool) (done <-chan struct{}, err error) {
 	err = c.locked(func(*broker.Broker) {
 		if c.written == nil || hurry && !c.hurried {
-			c.written, c.hurried = c.session.x.barrier(journal.Urgency(hurry)), hurry
+			c.written, c.hurried = c.session.x.settled(journal.Urgency(hurry)), hurry
 		}
 		done = c.written
 	})

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"dxp/fault"
+	"dxp/internal/journal"
 	"dxp/message"
 )
 
@@ -215,4 +216,25 @@ func TestNonPersistentMessageNeverStandsForAPersistentOne(t *testing.T) {
 	f.must(f.x.checkpoint())
 	f.restart()
 	f.equal(f.drain("q"), "[kept#1]")
+}
+
+func TestOnlyAStoredMessagesAcknowledgementCostsAWrite(t *testing.T) {
+	f := start(t, "queues: {q: {}}")
+	c := f.consume("q", 0)
+	confirmedAtOnce := func(m message.Message) bool {
+		c.Grant(1)
+		f.submit(&Batch{Destination: "q", Messages: []message.Message{m}})
+		tag := f.take(c, 1)[0].Tag
+		f.x.lock() // so that nothing is applied meanwhile
+		defer f.x.unlock()
+		c.settle(Ack, "", []uint64{tag})
+		select {
+		case <-f.x.settled(journal.Now):
+			return true
+		default:
+			return false
+		}
+	}
+	f.equal(confirmedAtOnce(message.Message{}), false)
+	f.eventually("one in memory is confirmed at once", func() bool { return confirmedAtOnce(message.Message{NonPersistent: true}) })
 }

@@ -81,6 +81,7 @@ type Exchange struct {
 	trace         *trace.Recorder // nil if there is none
 	traced        barrier         // after the last chunk of it
 	applied       uint64          // the last record
+	unapplied     int             // runs of the broker's operations that are on their way to the disk
 	consumers     map[*Consumer]struct{}
 	consumerCount map[string]int // by app
 	leases        leaseTable
@@ -285,7 +286,8 @@ func (x *Exchange) unlock() {
 func (x *Exchange) flush() {
 	out := x.broker.Flush()
 	for _, ops := range out.Ops {
-		x.journal.Append(nil, journal.Urgency(out.Urgent), func(b []byte) []byte { return append(b, ops...) })
+		x.unapplied++
+		x.journal.Append(flushed{}, journal.Urgency(out.Urgent), func(b []byte) []byte { return append(b, ops...) })
 	}
 	for _, wanted := range out.Wanted {
 		go x.loadHeads(wanted)
@@ -307,6 +309,9 @@ func raise(signal chan<- struct{}) {
 	}
 }
 
+// flushed is the ticket of operations that the broker has asked for.
+type flushed struct{}
+
 // barrier is a ticket that is closed when all before it is on disk and applied.
 type barrier chan struct{}
 
@@ -324,6 +329,16 @@ func (x *Exchange) barrier(urgency journal.Urgency) barrier {
 	x.flush()
 	done := make(barrier)
 	x.journal.Append(done, urgency, func(b []byte) []byte { return b })
+	return done
+}
+
+// settled is barrier for settlements alone. Those of messages in memory thus cost no sync.
+func (x *Exchange) settled(urgency journal.Urgency) barrier {
+	if x.flush(); x.unapplied > 0 || !x.Leased() {
+		return x.barrier(urgency)
+	}
+	done := make(barrier)
+	close(done)
 	return done
 }
 
@@ -369,6 +384,8 @@ func (m *machine) Apply(seq uint64, ops []byte, parts []journal.Part) error {
 		switch ticket := part.Ticket.(type) {
 		case *sendTicket:
 			stored = ticket.stored
+		case flushed:
+			x.unapplied--
 		case barrier:
 			close(ticket)
 		case inOrder:
