@@ -73,7 +73,7 @@ An ADDR is HOST:PORT, or :PORT for all of the machine's addresses.`,
 	flags.StringVar(&options.Advertise, "advertise", "", "the `HOST` name in profiles, certificates and passive FTP")
 	flags.StringVar(&options.Commands, "commands", "", "the `DIR` whose programs adapters and formats may run; none unless given")
 	flags.BoolVar(&options.TLS, "tls", false, "use TLS on loopback too")
-	flags.BoolVar(&options.Plain, "plain", false, "use no TLS on --listen off loopback, so that secrets travel in the clear")
+	flags.BoolVar(&options.Plain, "plain", false, "use no TLS on --listen even where other machines reach it, so that secrets travel in the clear")
 	options.Ports = map[string]*node.Port{}
 	for _, name := range node.Protocols() {
 		port := &node.Port{}

@@ -38,7 +38,7 @@ func TestTheAdaptersOfTheManual(t *testing.T) {
 	var all string
 	for _, rest := range strings.Split(string(page), "```yaml\n")[1:] {
 		example, _, _ := strings.Cut(rest, "```")
-		all += example
+		all += strings.TrimPrefix(example, "adapters:\n") // the later ones go on with the first's section
 	}
 	if _, _, err := (State{}).Apply(Source{Path: "/dxp.yaml", Text: []byte(all)}, false); err == nil || !strings.Contains(err.Error(), "lacks ${STOCK_TOKEN}") {
 		t.Errorf("without its variable: %v", err)
