@@ -43,7 +43,7 @@ type reader struct {
 	holding     int    // how many of the open elements hold a record
 	recordDepth int    // of the last record, or 0 before the first
 	early       int32  // the nodes below this came before it
-	missed      []bool // which paths found nothing for it
+	missed      []bool // which fields found nothing for it
 	stray       string // an element below the root, for the error if there is no record
 }
 
@@ -117,7 +117,7 @@ func (r *reader) leave() error {
 	id, held := r.current, r.holding > r.in.Depth()
 	if held {
 		r.holding = r.in.Depth()
-		if err := r.checkNothingCameLate(); err != nil {
+		if err := r.checkNothingCameLate(r.holding+1, false); err != nil {
 			return err
 		}
 	}
@@ -139,6 +139,9 @@ func (r *reader) answer(p *path, record int32) (a answer) {
 }
 
 func (r *reader) readRecord() (*rows.Row, error) {
+	if err := r.checkNothingCameBetween(); err != nil {
+		return nil, err
+	}
 	in, record := r.in, r.current
 	r.row.Line, r.row.Offset, r.recordDepth = in.Line(), in.Offset(), in.Depth()
 	in.Hold()
@@ -180,7 +183,7 @@ func (r *reader) fillCells(record int32) (err error) {
 		if a.ambiguous {
 			return fmt.Errorf("%s finds several values; choose one, as with [1], or set `records` to the element that repeats", r.wanted[i])
 		}
-		r.row.Cells[i], r.missed[i], found = a.text, !a.found, found || a.found
+		r.row.Cells[i], r.missed[i], found = a.text, !a.found || p == nil && len(a.text) == 0, found || a.found
 	}
 	if !found {
 		return errNothingWanted
