@@ -205,7 +205,8 @@ func (d *dispatcher) reload(ctx context.Context, loaders []*loader, request Relo
 		l := loaders[i]
 		reports[i] = ReloadReport{Load: l.name, Table: l.Table}
 		mine := slices.DeleteFunc(slices.Clone(entries), func(e archive.Entry) bool { return !l.Takes(e.Name) })
-		err = l.reload(ctx, mine, rerun{dryRun: request.DryRun, report: &reports[i]})
+		others := slices.DeleteFunc(slices.Clone(d.loaders), func(other *loader) bool { return other == l })
+		err = l.reload(ctx, mine, rerun{dryRun: request.DryRun, report: &reports[i], others: others})
 	}
 	if err != nil {
 		return nil, err

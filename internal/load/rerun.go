@@ -16,15 +16,16 @@ type rerun struct {
 	// fresh says that the ledger lacked these files, so that they load as if they had just come.
 	fresh  bool
 	report *ReloadReport
+	others []*loader // the queue's other loads
 }
 
 // earlierRun is what a transaction knows of a file that it loads again.
 type earlierRun struct {
 	counts  Counts
-	absent  bool       // from the ledger
-	instead message.ID // a later version that holds all of it, and stands for it
-	own     *progress  // of a piece or a version
-	covers  []int64    // the stamps of the versions that it stands for
+	absent  bool        // from the ledger
+	instead message.ID  // a later version that holds all of it, and stands for it
+	own     *progress   // of a piece or a version
+	covers  []*progress // the versions that it stands for
 }
 
 // errRehearsed rolls back the transaction of a dry run.
@@ -58,7 +59,10 @@ func (s *session) takeBack(ctx context.Context, files []*file) (_ []*file, remov
 	}
 	var own, covered []int64
 	for _, f := range files {
-		own, covered = append(own, f.stamp), append(covered, f.earlier.covers...)
+		own = append(own, f.stamp)
+		for _, version := range f.earlier.covers {
+			covered = append(covered, version.Stamp)
+		}
 	}
 	all, ofFiles := slices.Concat(own, covered), " WHERE "+s.conn.In(fileColumn, "$1")
 	var c Counts
@@ -142,7 +146,7 @@ func (e *earlierRun) join(versions []*progress) {
 	if last := versions[len(versions)-1]; last != e.own {
 		e.instead = last.Message
 	} else {
-		e.covers = mapped(versions[:len(versions)-1], func(p *progress) int64 { return p.Stamp })
+		e.covers = versions[:len(versions)-1]
 	}
 }
 

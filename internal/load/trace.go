@@ -91,9 +91,33 @@ func (r *reading) note(table string, files []*file) {
 	}
 }
 
-// noteReloaded is note for kept files. It leaves out those that were only looked up.
+// emptied returns the versions of a file that had rows, if its reload has left it none in any load.
+func (f *file) emptied() (versions []message.ID) {
+	takes := func(l *loader) bool { return l.Takes(f.about.Name) }
+	if f.failure != "" || f.earlier == nil || !f.earlier.instead.IsZero() || f.counts.good() > 0 || slices.ContainsFunc(f.again.others, takes) {
+		return nil
+	}
+	if f.earlier.counts.good() > 0 {
+		versions = append(versions, f.ID)
+	}
+	for _, version := range f.earlier.covers {
+		versions = append(versions, version.Message)
+	}
+	return versions
+}
+
+// noteReloaded is note for kept files. It leaves out those that were only looked up. The emptied
+// ones come first, so that the others can fill the board's cells that they have had.
 func (l *loader) noteReloaded(ctx context.Context, files []*file) error {
 	return l.exchange.NoteKept(ctx, l.Queue, func(yield func(*message.Message, trace.Event) bool) {
+		for _, f := range files {
+			for _, id := range f.emptied() {
+				version := *f.Message
+				if version.ID = id; !yield(&version, trace.Event{Kind: trace.Loaded, Detail: l.Table, Emptied: true}) {
+					return
+				}
+			}
+		}
 		for _, f := range files {
 			if e := f.event(l.Table); f.failure == "" && e.Rows > 0 && !yield(f.Message, e) {
 				return

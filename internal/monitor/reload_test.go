@@ -45,3 +45,23 @@ func TestAReloadIsTracedAndFillsTheMendedRowsCells(t *testing.T) {
 		equal(t, [2]int64{last.Rows, last.Rejects}, [2]int64{2, 0})
 	}
 }
+
+func TestAReloadThatLeavesAFileNoRowEmptiesItsCells(t *testing.T) {
+	var c clock
+	hub := nodetest.Start(t, network, c.use)
+	c.set(122 * time.Minute)
+	for _, id := range []message.ID{
+		send(t, hub.Node, "s1", "surface", "a.csv", "station,time,temp\ntest,2030-03-01 02:00,5\n"),
+		send(t, hub.Node, "s2", "surface", "b.csv", "station,time,temp\ns2,2030-03-01 02:00,5\n"),
+	} {
+		nodetest.Await(t, "the file is kept", func() bool { return strings.HasSuffix(story(await(t, hub.Node, id, "loaded"), "hub"), "acknowledged") })
+	}
+	equal(t, cells(t, hub.Node, "hourly"), "s1: missing on_time s2: missing on_time")
+
+	mended := config.Source{Path: hub.Options.Apply.Path, Text: []byte(strings.Replace(network, "type: csv,", "type: csv, comment: test,", 1))}
+	_, err := hub.Exchange.System().Apply(t.Context(), mended, exchange.ApplyOptions{})
+	must(t, err)
+	_, err = hub.Loads.Reload(t.Context(), load.ReloadRequest{Queue: "surface"})
+	must(t, err)
+	equal(t, cells(t, hub.Node, "hourly"), "s1: missing not_due s2: missing on_time")
+}

@@ -18,9 +18,9 @@ const (
 	maxFilled = 100_000
 )
 
-// Observe takes any event of the trace, and fills the cells that it is for.
+// Observe takes any event of the trace, and fills or empties the cells that it is for.
 func (b *Board) Observe(node string, incarnation message.Incarnation, e *trace.Event) {
-	if e.Kind != trace.Accepted && (e.Kind != trace.Loaded || e.Rows == 0) {
+	if e.Kind != trace.Accepted && (e.Kind != trace.Loaded || e.Rows == 0 && !e.Emptied) {
 		return
 	}
 	for _, bk := range b.byQueue[e.Queue] {
@@ -33,8 +33,11 @@ func (b *Board) Observe(node string, incarnation message.Incarnation, e *trace.E
 		if id.IsZero() {
 			id = message.ID{Node: incarnation, Seq: e.Seq}
 		}
-		b.mu.Lock()
-		b.fill(bk, s, bk.slotsOf(e, s), cell{id: id, at: e.At})
+		if b.mu.Lock(); e.Emptied {
+			b.withdraw(bk, s, id)
+		} else {
+			b.fill(bk, s, bk.slotsOf(e, s), cell{id: id, at: e.At})
+		}
 		b.mu.Unlock()
 	}
 }

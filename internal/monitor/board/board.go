@@ -11,6 +11,7 @@ import (
 	"dxp/internal/monitor/nametime"
 	"dxp/internal/monitor/shelf"
 	"dxp/internal/schedule"
+	"dxp/message"
 )
 
 // Board has a book for each expectation. One goroutine changes it, and any may ask.
@@ -33,8 +34,9 @@ type book struct {
 	Eras     calendar   `json:"eras"`
 	Stations []*station `json:"stations"` // by number
 
-	byName map[string]*station
-	sorted []*station
+	byName      map[string]*station
+	sorted      []*station
+	withdrawing []*station // those that have withdrawn files
 
 	// These are from the configuration. Without it, settings is nil.
 	settings *config.Expectation
@@ -58,6 +60,8 @@ type station struct {
 	// filled are the slots of its last file. One that grows is loaded again and again, with all its old rows.
 	filled   []span
 	filledAt time.Time
+	// withdrawn are the files whose cells no longer count, although sheets may still have them.
+	withdrawn map[message.ID]bool
 }
 
 type span struct {

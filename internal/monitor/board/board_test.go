@@ -262,3 +262,21 @@ func BenchmarkQueries(b *testing.B) {
 		})
 	}
 }
+
+func TestAFileThatHasLostAllItsRowsEmptiesItsCells(t *testing.T) {
+	for _, inSheets := range []bool{false, true} {
+		f := start(t, twoStations+loading, hourly)
+		f.file("5m", "a", "", "0h")
+		f.file("125m", "a", "", "1h", "2h")
+		if inSheets {
+			f.recentCells = maxRecentCells
+		}
+		f.reopen()
+		f.Observe(config.Hub, 7, &trace.Event{Kind: trace.Loaded, Emptied: true, Seq: uint64(after("125m").UnixMicro()), Queue: "q", App: "a"})
+		f.file("140m", "a", "", "2h")
+		for range 2 {
+			f.want("150m", "a #XL, b XXX")
+			f.reopen()
+		}
+	}
+}

@@ -103,7 +103,7 @@ func (b *Board) tally(ctx context.Context, bk *book, p part, stations []*station
 	}
 	_, dayEnd := e.dayOf(p.from)
 	var d *dayCells
-	if dueUntil < dayEnd || e.recent[p.day] != nil || p.from > max(p.day, e.From) || p.from > p.day && e != bk.Eras[0] {
+	if dueUntil < dayEnd || e.recent[p.day] != nil || len(bk.withdrawing) > 0 || p.from > max(p.day, e.From) || p.from > p.day && e != bk.Eras[0] {
 		d, err = b.openDay(ctx, e, p.day)
 	} else {
 		err = b.readCounts(ctx, e.Sheets[p.day], counts)

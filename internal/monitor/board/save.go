@@ -116,6 +116,9 @@ func (b *Board) Save(ctx context.Context, now time.Time) (Saved, error) {
 
 // tend writes, thins and drops the sheets of a book as they are due.
 func (b *Board) tend(ctx context.Context, bk *book, now time.Time) error {
+	if err := b.eraseWithdrawn(ctx, bk); err != nil {
+		return err
+	}
 	forgetBefore, thinBefore := now.Add(-Keep).Unix(), now.Add(-keepMessages).Unix()
 	for _, e := range bk.Eras {
 		var days []int64

@@ -139,10 +139,18 @@ func (b *Board) openDay(ctx context.Context, e *era, day int64) (*dayCells, erro
 	return d, nil
 }
 
-// of returns a station's cells, which are valid until the next call.
-func (d *dayCells) of(s *station) []cell {
+// saved returns the cells that the sheet has of a station, which are valid until the next call.
+func (d *dayCells) saved(s *station) []cell {
 	if d.cells = d.cells[:0]; s.number < len(d.rows) {
 		d.cells = readRow(d.cells, d.day, d.rows[s.number])
+	}
+	return d.cells
+}
+
+// of is saved for the station's cells as they are now.
+func (d *dayCells) of(s *station) []cell {
+	if d.saved(s); s.withdrawn != nil {
+		d.cells = slices.DeleteFunc(d.cells, s.hasWithdrawn)
 	}
 	for _, c := range d.recent[s.number] {
 		d.cells, _ = fill(d.cells, c)
