@@ -13,6 +13,7 @@ import (
 	"dxp/fault"
 	"dxp/internal/adapter/mapper"
 	"dxp/internal/exchange"
+	"dxp/internal/wait"
 	"dxp/message"
 	"dxp/seal"
 )
@@ -120,7 +121,8 @@ func (j *job) read() (in input, err error) {
 
 func (j *job) callWithRetries(call call) (result, error) {
 	timeout := cmp.Or(time.Duration(j.Timeout), defaultTimeout)
-	backoff, retries := cmp.Or(time.Duration(j.Backoff), defaultBackoff), defaultRetries
+	backoff := wait.Backoff{First: cmp.Or(time.Duration(j.Backoff), defaultBackoff), Longest: longestBackoff}
+	retries := defaultRetries
 	if j.Retries != nil {
 		retries = *j.Retries
 	}
@@ -133,11 +135,10 @@ func (j *job) callWithRetries(call call) (result, error) {
 			return result, err
 		case tries > retries && j.calling.Err() == nil:
 			return result, fail(v, "gave up after %d tries: %w", tries, err)
-		case !sleep(j.running, backoff):
+		case !wait.Pause(j.running, backoff.Next()):
 			return result, &failure{down, errStopped}
 		}
 		j.noteRetry()
-		backoff = max(backoff, min(2*backoff, longestBackoff))
 	}
 }
 
@@ -199,7 +200,7 @@ func (j *job) settle(outcome exchange.Outcome, reason string, replies []message.
 		} else {
 			err = commit(context.WithoutCancel(j.calling), t)
 		}
-		if fault.CodeOf(err) != fault.Full || !sleep(j.calling, j.noteTrouble(err)) {
+		if fault.CodeOf(err) != fault.Full || !wait.Pause(j.calling, j.noteTrouble(err)) {
 			return err
 		}
 	}

@@ -5,12 +5,11 @@ package adapter
 import (
 	"context"
 	"log/slog"
-	"sync"
-	"time"
 
 	"dxp/internal/config"
 	"dxp/internal/exchange"
 	"dxp/internal/supervise"
+	"dxp/internal/wait"
 )
 
 // Manager runs the adapters and polls of a node's configuration.
@@ -95,25 +94,9 @@ func pollPlans(doc *config.Document) map[string]pollPlan {
 
 // keepRunning calls run again whenever it fails, after a pause.
 func (r *reporter) keepRunning(run func(context.Context) error) (stop func()) {
-	ctx, cancel := context.WithCancel(context.Background())
-	var running sync.WaitGroup
-	running.Go(func() {
-		for err := run(ctx); ctx.Err() == nil && sleep(ctx, r.noteTrouble(err)); {
+	return supervise.Go(func(ctx context.Context) {
+		for err := run(ctx); ctx.Err() == nil && wait.Pause(ctx, r.noteTrouble(err)); {
 			err = run(ctx)
 		}
 	})
-	return func() {
-		cancel()
-		running.Wait()
-	}
-}
-
-// sleep reports whether the whole time has passed.
-func sleep(ctx context.Context, length time.Duration) bool {
-	select {
-	case <-time.After(length):
-		return true
-	case <-ctx.Done():
-		return false
-	}
 }

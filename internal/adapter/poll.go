@@ -12,6 +12,7 @@ import (
 	"dxp/internal/adapter/database"
 	"dxp/internal/adapter/mapper"
 	"dxp/internal/exchange"
+	"dxp/internal/wait"
 	"dxp/message"
 )
 
@@ -56,7 +57,7 @@ func (p *poller) run(ctx context.Context) error {
 		if p.noteDone(0); !p.conn.Reusable() {
 			p.disconnect()
 		}
-		if !sleep(ctx, cmp.Or(time.Duration(p.Every), defaultEvery)) {
+		if !wait.Pause(ctx, cmp.Or(time.Duration(p.Every), defaultEvery)) {
 			return ctx.Err()
 		}
 	}
@@ -145,7 +146,7 @@ func (p *poller) round(ctx context.Context) error {
 func (p *poller) awaitWriters(ctx context.Context) error {
 	started := time.Now()
 	// A transaction reads the clock a moment before it can be seen.
-	if !sleep(ctx, writerPause) {
+	if !wait.Pause(ctx, writerPause) {
 		return ctx.Err()
 	}
 	for _, list := range p.conn.Writers() {
@@ -155,7 +156,7 @@ func (p *poller) awaitWriters(ctx context.Context) error {
 			if !first && time.Since(started) > writerPatience {
 				pause = min(time.Second, p.noteTrouble(fmt.Errorf("new rows wait for the end of %s, which may yet commit earlier ones", awaited[0])))
 			}
-			if !first && !sleep(ctx, pause) {
+			if !first && !wait.Pause(ctx, pause) {
 				return ctx.Err()
 			}
 			var open []string

@@ -7,6 +7,7 @@ import (
 
 	"dxp/internal/config"
 	"dxp/internal/supervise"
+	"dxp/internal/wait"
 )
 
 // The pause while a target is down doubles from the first to the longest.
@@ -51,13 +52,16 @@ type reporter struct {
 	log    *slog.Logger
 	screen func(string) string
 
-	mu     sync.Mutex
-	status Status
-	pause  time.Duration
+	mu      sync.Mutex
+	status  Status
+	backoff wait.Backoff
 }
 
 func newReporter(kind Kind, name string, log *slog.Logger, settings ...string) *reporter {
-	return &reporter{name: name, log: log.With(string(kind), name), screen: config.Screen(settings...), status: Status{Kind: kind, Name: name, State: Running}}
+	return &reporter{
+		name: name, log: log.With(string(kind), name), screen: config.Screen(settings...),
+		status: Status{Kind: kind, Name: name, State: Running}, backoff: wait.Backoff{First: firstPause, Longest: longestPause},
+	}
 }
 
 func (r *reporter) describe(err error) string { return supervise.OneLine(r.screen(err.Error())) }
@@ -77,7 +81,7 @@ func (r *reporter) noteDone(count int) {
 		r.log.Info("going on")
 	}
 	r.status.Done += int64(count)
-	r.pause = 0
+	r.backoff.Reset()
 }
 
 func (r *reporter) noteRetry() {
@@ -106,6 +110,5 @@ func (r *reporter) noteTrouble(err error) time.Duration {
 		r.status.State, r.status.Error = Waiting, text
 		r.log.Warn("waiting, and going on once this is mended", "error", text)
 	}
-	r.pause = min(max(2*r.pause, firstPause), longestPause)
-	return r.pause
+	return r.backoff.Next()
 }

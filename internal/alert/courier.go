@@ -9,6 +9,7 @@ import (
 
 	"dxp/internal/config"
 	"dxp/internal/supervise"
+	"dxp/internal/wait"
 )
 
 const (
@@ -40,10 +41,7 @@ func (m *Manager) startCourier(name string, settings config.Channel) (*courier, 
 }
 
 func (c *courier) wake() {
-	select {
-	case c.due <- struct{}{}:
-	default:
-	}
+	wait.Raise(c.due)
 }
 
 func (c *courier) status() Channel {
@@ -81,8 +79,10 @@ func (c *courier) run(ctx context.Context) {
 		case <-c.due:
 		}
 		if n := c.compose(); news.ripe(n.ID, n.Time, c.settings.GatherTime()) {
-			for backoff := firstBackoff; !c.tell(ctx) && supervise.Pause(ctx, backoff, nil); {
-				backoff = min(2*backoff, maxBackoff)
+			for backoff := (wait.Backoff{First: firstBackoff, Longest: maxBackoff}); !c.tell(ctx); {
+				if !wait.Pause(ctx, backoff.Next()) {
+					return
+				}
 			}
 			news = gathering{}
 		}

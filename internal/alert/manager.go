@@ -11,6 +11,7 @@ import (
 	"dxp/internal/config"
 	"dxp/internal/exchange"
 	"dxp/internal/supervise"
+	"dxp/internal/wait"
 )
 
 const (
@@ -56,7 +57,7 @@ func Start(sources Sources, log *slog.Logger) *Manager {
 
 func every(interval time.Duration, do func(context.Context)) func(context.Context) {
 	return func(ctx context.Context) {
-		for supervise.Pause(ctx, interval, nil) {
+		for wait.Pause(ctx, interval) {
 			do(ctx)
 		}
 	}

@@ -8,6 +8,8 @@ import (
 
 	"dxp/internal/config"
 	"dxp/internal/exchange"
+	"dxp/internal/supervise"
+	"dxp/internal/wait"
 )
 
 const (
@@ -26,14 +28,14 @@ type bridge struct {
 	log     *slog.Logger
 	stop    func()
 
-	mu     sync.Mutex
-	status Status
-	logged string // the trouble that the log last told of
-	pause  time.Duration
+	mu      sync.Mutex
+	status  Status
+	logged  string // the trouble that the log last told of
+	backoff wait.Backoff
 }
 
 func start(x *exchange.Exchange, name string, settings config.Bridge, log *slog.Logger) *bridge {
-	b := &bridge{Bridge: settings, name: name, log: log}
+	b := &bridge{Bridge: settings, name: name, log: log, backoff: wait.Backoff{First: firstPause, Longest: longPause}}
 	rights, move := config.App{Send: []string{b.To}}, b.pull
 	b.status = Status{Name: name, Direction: Pull, Local: b.To, Remote: b.Pull, State: Connecting}
 	if b.Push != "" {
@@ -42,28 +44,18 @@ func start(x *exchange.Exchange, name string, settings config.Bridge, log *slog.
 	}
 	b.session = x.Local("bridge:"+name, rights) // no app can have this name, because of its colon
 
-	ctx, cancel := context.WithCancel(context.Background())
-	var running sync.WaitGroup
-	running.Go(func() {
+	b.stop = supervise.Go(func(ctx context.Context) {
 		for ctx.Err() == nil {
 			b.backOff(ctx, b.connected(ctx, move))
 		}
 	})
-	b.stop = func() {
-		cancel()
-		running.Wait()
-	}
 	return b
 }
 
 // backOff waits after trouble, longer each time until a message moves.
 func (b *bridge) backOff(ctx context.Context, trouble error) {
-	if ctx.Err() != nil {
-		return
-	}
-	select {
-	case <-time.After(b.noteTrouble(trouble)):
-	case <-ctx.Done():
+	if ctx.Err() == nil {
+		wait.Pause(ctx, b.noteTrouble(trouble))
 	}
 }
 

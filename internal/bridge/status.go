@@ -63,7 +63,8 @@ func (b *bridge) noteMoved() {
 		b.log.Info("the bridge goes on")
 	}
 	b.status.Moved++
-	b.logged, b.pause = "", 0
+	b.logged = ""
+	b.backoff.Reset()
 }
 
 func (b *bridge) noteRefused(reason string) {
@@ -85,8 +86,7 @@ func (b *bridge) noteTrouble(err error) time.Duration {
 		b.logged = b.status.Error
 		b.log.Warn("the bridge is waiting, and will go on by itself once this is mended", "error", b.logged)
 	}
-	b.pause = min(max(2*b.pause, firstPause), longPause)
-	return b.pause
+	return b.backoff.Next()
 }
 
 // describe returns one short line, whatever the remote has written.

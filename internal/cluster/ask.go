@@ -11,6 +11,7 @@ import (
 	"github.com/nats-io/nats.go"
 
 	"dxp/fault"
+	"dxp/internal/wait"
 )
 
 const (
@@ -56,20 +57,14 @@ func (m *Member) Ask(ctx context.Context, question []byte, patience time.Duratio
 				return nil, &fault.Error{Code: fault.Code(reply.Header.Get(codeHeader)), Message: string(reply.Data)}
 			}
 		}
-		if err := pause(ctx); err != nil {
-			return nil, err
+		if !wait.Pause(ctx, retryPause) {
+			return nil, ctx.Err()
 		}
 	}
 }
 
-func pause(ctx context.Context) error {
-	select {
-	case <-ctx.Done():
-		return ctx.Err()
-	case <-time.After(50 * time.Millisecond):
-		return nil
-	}
-}
+// retryPause is the time between requests while nobody answers.
+const retryPause = 50 * time.Millisecond
 
 var errNotRunning = fault.New(fault.Unavailable, "the cluster's engine is not running on this member")
 
@@ -121,7 +116,7 @@ func (m *Member) Remove(ctx context.Context, gone Identity) error {
 			return nil
 		case err == nil && server.IsNatsErr(response.Error, server.JSClusterServerNotMemberErr):
 			return fault.New(fault.NotFound, "the cluster has no member %.200q: 'dxp cluster status' lists them", name)
-		case pause(ctx) != nil:
+		case !wait.Pause(ctx, retryPause):
 			return fault.New(fault.Timeout, "the cluster has not agreed to remove %s: %v", name, errors.Join(err, response.ToError()))
 		}
 	}

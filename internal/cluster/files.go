@@ -22,6 +22,7 @@ import (
 
 	"dxp/fault"
 	"dxp/internal/vault"
+	"dxp/internal/wait"
 )
 
 const (
@@ -115,7 +116,7 @@ func (f *Files) call(ctx context.Context, subject string, data []byte, answer re
 			return json.Unmarshal(reply.Data, answer)
 		case failure.Error != nil && server.IsNatsErr(failure.Error, server.JSNoMessageFoundErr):
 			return fs.ErrNotExist
-		case pause(ctx) != nil:
+		case !wait.Pause(ctx, retryPause):
 			return fault.New(fault.Unavailable, "the cluster does not answer for its files: %v", err)
 		}
 	}

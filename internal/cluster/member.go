@@ -22,6 +22,7 @@ import (
 	"dxp/fault"
 	"dxp/internal/disk"
 	"dxp/internal/jet"
+	"dxp/internal/wait"
 )
 
 const (
@@ -130,10 +131,7 @@ func (m *Member) keep(ctx context.Context) {
 		if err != nil && ctx.Err() == nil {
 			m.options.Log.Warn("the cluster's engine has stopped on this member; starting it again", "error", err)
 			m.setTrouble(err.Error())
-			select {
-			case <-ctx.Done():
-			case <-time.After(restartPause):
-			}
+			wait.Pause(ctx, restartPause)
 		}
 	}
 }

@@ -17,6 +17,7 @@ import (
 	"dxp/internal/exchange"
 	"dxp/internal/remote"
 	"dxp/internal/supervise"
+	"dxp/internal/wait"
 	"dxp/message"
 )
 
@@ -70,16 +71,17 @@ func newCollector(x *exchange.Exchange, name string, settings config.Collection,
 func (c *collector) run(ctx context.Context) {
 	defer c.disconnect()
 	every := cmp.Or(time.Duration(c.Every), defaultEvery)
-	for backoff, hurried := every, false; ; {
+	backoff := wait.Backoff{First: every, Longest: longestPause}
+	for hurried := false; ; {
 		err := c.poll(ctx)
 		if ctx.Err() != nil {
 			return
 		}
 		pause := every
 		if err != nil {
-			pause, backoff = backoff, min(2*backoff, max(every, longestPause))
+			pause = backoff.Next()
 		} else {
-			backoff = every
+			backoff.Reset()
 		}
 		if err = cmp.Or(err, c.trouble); err != nil {
 			c.progress.Wait(err)
@@ -88,14 +90,14 @@ func (c *collector) run(ctx context.Context) {
 			c.progress.Done(0)
 		}
 		// A new file need not wait a whole interval to be seen still, but one that never is speeds nothing up.
-		wait, unsettled := c.untilSettled()
-		if hurried = !hurried && unsettled && wait < pause; hurried {
-			pause = wait
+		settling, unsettled := c.untilSettled()
+		if hurried = !hurried && unsettled && settling < pause; hurried {
+			pause = settling
 		}
 		if pause > remote.IdleTime {
 			c.disconnect()
 		}
-		if !supervise.Pause(ctx, pause, nil) {
+		if !wait.Pause(ctx, pause) {
 			return
 		}
 	}

@@ -12,6 +12,7 @@ import (
 	"dxp/fault"
 	"dxp/internal/archive"
 	"dxp/internal/convert"
+	"dxp/internal/wait"
 	"dxp/message"
 	"dxp/seal"
 )
@@ -129,7 +130,7 @@ func (f *file) check(ctx context.Context) error {
 		return asDamage(err)
 	}
 	defer func() { _ = body.Close() }()
-	intact, err := startsWith(untilDone{ctx, body}, math.MaxInt64, f.Blob.SHA256[:])
+	intact, err := startsWith(wait.Reader(ctx, body), math.MaxInt64, f.Blob.SHA256[:])
 	if err == nil && !intact {
 		err = fault.New(fault.Damaged, "it does not match the SHA-256 that it was accepted with")
 	}
@@ -141,18 +142,6 @@ func asDamage(err error) error {
 		return err
 	}
 	return unreadable(fmt.Sprintf("the node's copy is damaged (%v): check the disk, and send the file again with dxp put", err))
-}
-
-type untilDone struct {
-	ctx context.Context
-	io.Reader
-}
-
-func (u untilDone) Read(p []byte) (int, error) {
-	if err := u.ctx.Err(); err != nil {
-		return 0, err
-	}
-	return u.Reader.Read(p)
 }
 
 var otherKinds = map[message.Kind]string{

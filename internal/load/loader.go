@@ -10,6 +10,7 @@ import (
 
 	"dxp/internal/archive"
 	"dxp/internal/exchange"
+	"dxp/internal/wait"
 	"dxp/message"
 )
 
@@ -58,21 +59,21 @@ type loader struct {
 
 func newLoader(m *Manager, p plan) *loader {
 	l := &loader{plan: p, exchange: m.exchange, kept: m.kept, commands: m.commands, log: m.log.With("load", p.name), turn: make(chan struct{}, 1), state: Starting}
-	signal(l.turn)
+	wait.Raise(l.turn)
 	return l
 }
 
 // retire closes the session for good.
 func (l *loader) retire() {
 	<-l.turn
-	defer signal(l.turn)
+	defer wait.Raise(l.turn)
 	l.disconnect()
 	l.retired = true
 }
 
 // persist calls do until it succeeds or ctx ends, and tells note of each outcome.
 func persist(ctx context.Context, note func(error), do func() error) error {
-	for pause := firstPause; ; pause = min(2*pause, lastPause) {
+	for backoff := (wait.Backoff{First: firstPause, Longest: lastPause}); ; {
 		err := do()
 		if err != nil && ctx.Err() != nil {
 			return ctx.Err()
@@ -80,9 +81,7 @@ func persist(ctx context.Context, note func(error), do func() error) error {
 		if note(err); err == nil {
 			return nil
 		}
-		select {
-		case <-time.After(pause):
-		case <-ctx.Done():
+		if !wait.Pause(ctx, backoff.Next()) {
 			return ctx.Err()
 		}
 	}
@@ -126,14 +125,14 @@ func (l *loader) run(ctx context.Context, r *reading, in *inbox) error {
 	if err := l.persist(ctx, forDatabase, func() error { return l.commit(ctx, nil) }); err != nil {
 		return err
 	}
-	signal(r.connected)
+	wait.Raise(r.connected)
 	var settlers sync.WaitGroup
 	defer settlers.Wait()
 	for {
 		files := in.next()
 		if len(files) == 0 {
 			l.show(Idle)
-			if err := await(ctx, in.filled); err != nil {
+			if err := wait.For(ctx, in.filled); err != nil {
 				return err
 			}
 			continue
@@ -152,10 +151,10 @@ func (l *loader) run(ctx context.Context, r *reading, in *inbox) error {
 
 // commit connects if it has to, and loads files, which may be none.
 func (l *loader) commit(ctx context.Context, files []*file) error {
-	if err := await(ctx, l.turn); err != nil {
+	if err := wait.For(ctx, l.turn); err != nil {
 		return err
 	}
-	defer signal(l.turn)
+	defer wait.Raise(l.turn)
 	if l.retired {
 		return errRetired
 	}

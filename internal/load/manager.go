@@ -17,6 +17,7 @@ import (
 	"dxp/internal/config"
 	"dxp/internal/exchange"
 	"dxp/internal/supervise"
+	"dxp/internal/wait"
 )
 
 const expiryInterval = time.Minute
@@ -84,9 +85,7 @@ func (m *Manager) expire(ctx context.Context) {
 		if err := m.kept.Expire(); err != nil {
 			m.log.Warn("expired files could not be removed", "error", err)
 		}
-		select {
-		case <-time.After(expiryInterval):
-		case <-ctx.Done():
+		if !wait.Pause(ctx, expiryInterval) {
 			return
 		}
 	}

@@ -15,6 +15,7 @@ import (
 	"dxp/internal/archive"
 	"dxp/internal/convert"
 	"dxp/internal/exchange"
+	"dxp/internal/wait"
 	"dxp/message"
 )
 
@@ -101,7 +102,7 @@ func (d *dispatcher) consume(ctx context.Context) error {
 }
 
 func (r *reading) dispatch(ctx context.Context, inboxes []*inbox) error {
-	if err := await(ctx, r.connected); err != nil {
+	if err := wait.For(ctx, r.connected); err != nil {
 		return err
 	}
 	r.consumer.Grant(unsettledFiles)
@@ -123,7 +124,7 @@ func (r *reading) dispatch(ctx context.Context, inboxes []*inbox) error {
 			inboxes[i].add(share)
 		}
 		for r.hold(0) >= unsettledBytes {
-			if err := await(ctx, r.freed); err != nil {
+			if err := wait.For(ctx, r.freed); err != nil {
 				return err
 			}
 		}
@@ -216,7 +217,7 @@ func (r *reading) answer(ctx context.Context, load string, files []*file) {
 	}
 	r.consumer.Ack(loaded...)
 	r.consumer.Grant(settled)
-	signal(r.freed)
+	wait.Raise(r.freed)
 }
 
 // take waits for one delivery, and then takes only what is there already.
@@ -249,7 +250,7 @@ func (in *inbox) add(files []*file) {
 	in.mu.Lock()
 	defer in.mu.Unlock()
 	in.files = append(in.files, files...)
-	signal(in.filled)
+	wait.Raise(in.filled)
 }
 
 // next returns the files for one transaction, if any are waiting.
@@ -269,20 +270,4 @@ func batchLength[T any](files []T, size func(T) int64) (n int) {
 		total += size(files[n])
 	}
 	return n
-}
-
-func signal(c chan<- struct{}) {
-	select {
-	case c <- struct{}{}:
-	default:
-	}
-}
-
-func await(ctx context.Context, c <-chan struct{}) error {
-	select {
-	case <-c:
-		return nil
-	case <-ctx.Done():
-		return ctx.Err()
-	}
 }

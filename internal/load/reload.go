@@ -13,6 +13,7 @@ import (
 
 	"dxp/fault"
 	"dxp/internal/archive"
+	"dxp/internal/wait"
 	"dxp/message"
 )
 
@@ -71,11 +72,11 @@ func (m *Manager) Reload(ctx context.Context, request ReloadRequest) ([]ReloadRe
 	if request.DryRun {
 		return m.runReload(ctx, request)
 	}
-	if err := await(ctx, m.reloadTurn); err != nil {
+	if err := wait.For(ctx, m.reloadTurn); err != nil {
 		return nil, err
 	}
 	if err := m.beginReload(ctx, request); err != nil {
-		signal(m.reloadTurn)
+		wait.Raise(m.reloadTurn)
 		return nil, err
 	}
 	var reports []ReloadReport
@@ -85,7 +86,7 @@ func (m *Manager) Reload(ctx context.Context, request ReloadRequest) ([]ReloadRe
 		defer close(done)
 		reports, err = m.finishReload(request)
 	}()
-	if stopped := await(ctx, done); stopped != nil {
+	if stopped := wait.For(ctx, done); stopped != nil {
 		return nil, stopped
 	}
 	return reports, err
@@ -114,20 +115,14 @@ func (l *loader) unavailable(err error) error {
 }
 
 func (m *Manager) storeReload(encoded []byte) error {
-	t := m.exchange.System().Begin()
-	t.Store(reloadValue, encoded)
-	pending, err := t.Commit(m.ctx)
-	if err == nil {
-		_, err = pending.Wait(m.ctx)
-	}
-	return err
+	return m.exchange.System().Store(m.ctx, reloadValue, encoded)
 }
 
 // resumeReload starts over a reload that the node's last run did not end. It passes the turn on.
 func (m *Manager) resumeReload() {
 	var request ReloadRequest
 	if json.Unmarshal(m.exchange.Stored(reloadValue), &request) != nil {
-		signal(m.reloadTurn)
+		wait.Raise(m.reloadTurn)
 		return
 	}
 	m.log.Info("a reload that was cut short starts again", "queue", request.Queue, "load", request.Load)
@@ -136,7 +131,7 @@ func (m *Manager) resumeReload() {
 
 // finishReload passes the turn on.
 func (m *Manager) finishReload(request ReloadRequest) ([]ReloadReport, error) {
-	defer signal(m.reloadTurn)
+	defer wait.Raise(m.reloadTurn)
 	reports, err := m.runReload(m.ctx, request)
 	if m.ctx.Err() != nil {
 		return nil, fault.New(fault.Unavailable, "the node is stopping: the reload goes on when it starts again")

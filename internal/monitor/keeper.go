@@ -11,8 +11,8 @@ import (
 	"dxp/internal/exchange"
 	"dxp/internal/monitor/board"
 	"dxp/internal/monitor/tracestore"
-	"dxp/internal/supervise"
 	"dxp/internal/trace"
+	"dxp/internal/wait"
 )
 
 const (
@@ -60,7 +60,7 @@ func (m *Monitor) persist(what string, do func() error) bool {
 		if m.life.Err() == nil {
 			m.log.Debug("cannot "+what+"; trying again", "error", err)
 		}
-		if !supervise.Pause(m.life, retryPause, nil) {
+		if !wait.Pause(m.life, retryPause) {
 			return false
 		}
 	}
@@ -107,7 +107,7 @@ func (k *keeper) open(saved state) error {
 	k.files.Keep(k.wanted())
 	k.running.Go(func() {
 		k.persist("compare the trace's files with the cluster's", func() error {
-			return k.files.Reconcile(k.life, func() error { return k.x.System().Store(k.life, stateName+"/active", nil) })
+			return k.files.Reconcile(k.life, func() error { return k.x.ProveActive(k.life) })
 		})
 	})
 	if n := len(saved.Segments); n > 0 {
@@ -174,10 +174,7 @@ func (k *keeper) take() error {
 		if after, _ := k.limits(); k.due == nil {
 			k.due = time.After(after)
 		}
-		select {
-		case k.added <- struct{}{}:
-		default:
-		}
+		wait.Raise(k.added)
 	}
 }
 

@@ -9,7 +9,7 @@ import (
 	"dxp/internal/link"
 	"dxp/internal/monitor/shelf"
 	"dxp/internal/monitor/tracestore"
-	"dxp/internal/supervise"
+	"dxp/internal/wait"
 	"dxp/message"
 )
 
@@ -24,7 +24,8 @@ const (
 // passUp gives the hub the gateway's chunks in order. It reads them from the store, so an outage
 // costs only their compressed size. After a restart it repeats some, which the hub recognises.
 func (m *Monitor) passUp(links *link.Manager) {
-	for pause := firstPause; m.life.Err() == nil; {
+	backoff := wait.Backoff{First: firstPause, Longest: retryPause}
+	for m.life.Err() == nil {
 		batch, last, err := m.nextBatch()
 		if err == nil && batch != nil {
 			packed, _ := shelf.Pack(nil, batch)
@@ -32,11 +33,10 @@ func (m *Monitor) passUp(links *link.Manager) {
 		}
 		switch m.passing.note(err); {
 		case err != nil:
-			supervise.Pause(m.life, pause, nil)
-			pause = min(2*pause, retryPause)
+			wait.Pause(m.life, backoff.Next())
 		case batch != nil:
 			m.passed.Store(last)
-			pause = firstPause
+			backoff.Reset()
 		default:
 			select {
 			case <-m.added:

@@ -19,7 +19,7 @@ import (
 	"dxp/internal/config"
 	"dxp/internal/endpoint/rest"
 	"dxp/internal/exchange"
-	"dxp/internal/supervise"
+	"dxp/internal/wait"
 )
 
 // ClusterPath is where every member of a cluster, active or not, takes the administrator's commands.
@@ -80,7 +80,7 @@ func (m *Member) mount(routes *http.ServeMux) {
 			answer, err := m.command(r.Context(), q)
 			if fault.CodeOf(err) == fault.Unauthenticated {
 				delay, _ := brake.Fail(q.From, q.Name, time.Now())
-				supervise.Pause(r.Context(), delay, nil)
+				wait.Pause(r.Context(), delay)
 			}
 			if err != nil {
 				rest.WriteProblem(w, err)

@@ -13,6 +13,7 @@ import (
 	"dxp/internal/endpoint/rpc"
 	"dxp/internal/exchange"
 	"dxp/internal/supervise"
+	"dxp/internal/wait"
 )
 
 // folderPause is the wait before a folder whose agent has failed is tried again.
@@ -21,7 +22,7 @@ const folderPause = 10 * time.Second
 // watchFolders runs an agent for each watched folder of the configuration, and follows changes to it.
 func watchFolders(x *exchange.Exchange, stateDir string, log *slog.Logger) (stop func()) {
 	return supervise.Start(x, watchedFolders, func(name string, folder config.Folder) (struct{}, func()) {
-		return struct{}{}, background(func(ctx context.Context) { watchFolder(ctx, x, name, folder, stateDir, log.With("folder", name)) })
+		return struct{}{}, supervise.Go(func(ctx context.Context) { watchFolder(ctx, x, name, folder, stateDir, log.With("folder", name)) })
 	}).Stop
 }
 
@@ -34,9 +35,6 @@ func watchedFolders(doc *config.Document) map[string]config.Folder {
 	}
 	return watched
 }
-
-// background runs f until stop, which waits for it.
-func background(f func(context.Context)) (stop func()) { return supervise.Go(f) }
 
 // watchFolder runs the agent that a station would, over a connection that never leaves the process.
 func watchFolder(ctx context.Context, x *exchange.Exchange, name string, folder config.Folder, stateDir string, log *slog.Logger) {
@@ -69,7 +67,7 @@ func watchFolder(ctx context.Context, x *exchange.Exchange, name string, folder 
 		if ctx.Err() == nil {
 			log.Error("cannot watch the folder; trying again soon", "error", err)
 		}
-		if !supervise.Pause(ctx, folderPause, nil) {
+		if !wait.Pause(ctx, folderPause) {
 			return
 		}
 	}

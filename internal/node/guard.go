@@ -19,6 +19,7 @@ import (
 	"dxp/internal/exchange"
 	"dxp/internal/registry"
 	"dxp/internal/supervise"
+	"dxp/internal/wait"
 )
 
 const (
@@ -216,7 +217,7 @@ func (g *guard) watch(ctx context.Context, r *registry.Registry) {
 	var reviewed, forgot time.Time
 	var complaint string
 	warned := map[registry.Item]bool{}
-	for ok := true; ok; ok = supervise.Pause(ctx, guardInterval, nil) {
+	for ok := true; ok; ok = wait.Pause(ctx, guardInterval) {
 		if changed, err := g.reload(); changed {
 			reviewed, complaint = time.Time{}, ""
 		} else if err != nil && err.Error() != complaint {

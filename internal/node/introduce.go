@@ -9,7 +9,7 @@ import (
 	"dxp/fault"
 	"dxp/internal/auth"
 	"dxp/internal/registry"
-	"dxp/internal/supervise"
+	"dxp/internal/wait"
 )
 
 const (
@@ -51,7 +51,7 @@ func (g *guard) keepIntroduced(ctx context.Context, r *registry.Registry, config
 	}
 	var done time.Time
 	var complaint string
-	for pause := firstIntroPause; supervise.Pause(ctx, pause, nil); pause = min(pause+pause/4, guardInterval) {
+	for pause := firstIntroPause; wait.Pause(ctx, pause); pause = min(pause+pause/4, guardInterval) {
 		if g.x.Now().Sub(done).Abs() < introduceInterval {
 			pause = guardInterval
 			continue

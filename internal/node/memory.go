@@ -6,6 +6,8 @@ import (
 	"runtime/debug"
 	"runtime/metrics"
 	"time"
+
+	"dxp/internal/supervise"
 )
 
 const (
@@ -26,7 +28,7 @@ func GovernMemory() (stop func()) {
 	}
 	debug.SetGCPercent(400)
 	debug.SetMemoryLimit(2 * headroom)
-	return background(func(ctx context.Context) {
+	return supervise.Go(func(ctx context.Context) {
 		samples := []metrics.Sample{{Name: "/gc/heap/live:bytes"}, {Name: "/gc/scan/stack:bytes"}, {Name: "/gc/heap/allocs:bytes"}}
 		var allocated uint64
 		quiet := 0

@@ -20,6 +20,7 @@ import (
 	"dxp/internal/disk"
 	"dxp/internal/endpoint"
 	"dxp/internal/exchange"
+	"dxp/internal/wait"
 )
 
 // greetInterval is how often a standby renews what it knows from the active member.
@@ -84,10 +85,8 @@ func (m *Member) attend(ctx context.Context) error {
 				m.log.Warn("cannot write the administrator's profile", "error", err)
 			}
 		}
-		select {
-		case <-ctx.Done():
+		if !wait.Pause(ctx, greetInterval) {
 			return ctx.Err()
-		case <-time.After(greetInterval):
 		}
 	}
 }

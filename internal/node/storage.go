@@ -13,6 +13,7 @@ import (
 	"dxp/internal/exchange"
 	"dxp/internal/filetree"
 	"dxp/internal/monitor"
+	"dxp/internal/supervise"
 )
 
 // folderStates is where, in the data folder, the agents of watched folders keep their state.
@@ -87,7 +88,7 @@ func (n *Node) startStorage(kept *archive.Store, folders *watcher) error {
 	if err := n.Backup.RemoveDrafts(); err != nil {
 		return err
 	}
-	n.onStop(background(func(ctx context.Context) { kept.Run(ctx, n.Exchange, n.log) }))
+	n.onStop(supervise.Go(func(ctx context.Context) { kept.Run(ctx, n.Exchange, n.log) }))
 	n.Backups = n.Backup.Schedule()
 	n.onStop(n.Backups.Stop)
 	return nil

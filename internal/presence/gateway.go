@@ -10,7 +10,7 @@ import (
 
 	"dxp/fault"
 	"dxp/internal/config"
-	"dxp/internal/supervise"
+	"dxp/internal/wait"
 )
 
 // A gateway tells its parent what is new of its agents, and the answer holds their open resends.
@@ -47,13 +47,9 @@ func (r *Registry) passUp(ctx context.Context) {
 		if err != nil {
 			r.log.Debug("cannot tell the parent of the agents; trying again", "error", err)
 			last.Run = "" // it may have missed anything
-			supervise.Pause(ctx, 2*newsPause, nil)
-		} else if !more && supervise.Pause(ctx, newsPause, nil) {
-			select {
-			case <-ctx.Done():
-			case <-r.upDue:
-			case <-time.After(newsInterval):
-			}
+			wait.Pause(ctx, 2*newsPause)
+		} else if !more && wait.Pause(ctx, newsPause) {
+			wait.PauseOr(ctx, newsInterval, r.upDue)
 		}
 	}
 }
@@ -194,6 +190,6 @@ func (r *Registry) alertGateways(ctx context.Context) {
 		}
 		asking.Wait()
 		cancel()
-		supervise.Pause(ctx, newsPause, nil)
+		wait.Pause(ctx, newsPause)
 	}
 }

@@ -17,6 +17,7 @@ import (
 	"dxp/internal/exchange"
 	"dxp/internal/link"
 	"dxp/internal/supervise"
+	"dxp/internal/wait"
 )
 
 const (
@@ -123,7 +124,7 @@ func Start(x *exchange.Exchange, links *link.Manager, log *slog.Logger) *Registr
 	}
 	links.HandleFromBelow(askNews, r.hearNews)
 	links.HandleFromAbove(askToAsk, func(context.Context, string, []byte) ([]byte, error) {
-		raise(r.upDue)
+		wait.Raise(r.upDue)
 		return nil, nil
 	})
 	r.stops = []func(){supervise.Go(r.keep), supervise.Go(r.alertGateways)}
@@ -235,8 +236,8 @@ func (r *Registry) note(rec record) bool {
 	}
 	if old == nil || old.State != rec.State || old.Trouble != rec.Trouble || !maps.Equal(old.Resent, rec.Resent) {
 		r.finishResends(rec.App)
-		raise(r.saveDue)
-		raise(r.upDue)
+		wait.Raise(r.saveDue)
+		wait.Raise(r.upDue)
 	}
 	return true
 }
@@ -276,7 +277,7 @@ func (r *Registry) keep(ctx context.Context) {
 		select {
 		case <-ctx.Done():
 		case <-r.saveDue:
-			supervise.Pause(ctx, savePause, nil)
+			wait.Pause(ctx, savePause)
 		case <-tick.C:
 			r.mu.Lock()
 			r.expire()
@@ -319,11 +320,4 @@ func (r *Registry) save(ctx context.Context) (err error) {
 		}
 	}
 	return err
-}
-
-func raise(signal chan<- struct{}) {
-	select {
-	case signal <- struct{}{}:
-	default:
-	}
 }

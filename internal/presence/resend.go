@@ -12,6 +12,7 @@ import (
 	"dxp/fault"
 	"dxp/internal/config"
 	"dxp/internal/exchange"
+	"dxp/internal/wait"
 )
 
 // maxOpen bounds the resends that wait for one app's agents.
@@ -116,8 +117,8 @@ func (r *Registry) setResends(app string, resends []Resend) {
 	}
 	close(r.ordered)
 	r.ordered = make(chan struct{})
-	raise(r.saveDue)
-	raise(r.downDue)
+	wait.Raise(r.saveDue)
+	wait.Raise(r.downDue)
 }
 
 // finishResends closes those that each of an app's agents has done. Only the hub knows them all.

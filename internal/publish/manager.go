@@ -14,6 +14,7 @@ import (
 	"dxp/internal/config"
 	"dxp/internal/exchange"
 	"dxp/internal/supervise"
+	"dxp/internal/wait"
 )
 
 // Manager runs the publications of a node's configuration, and fills the folders that have a queue.
@@ -98,7 +99,7 @@ func (m *Manager) Run(ctx context.Context, session *exchange.Session, name strin
 				return p.runNow(ctx)
 			}
 		}
-		if !supervise.Pause(ctx, startPause, nil) { // it has only just been applied
+		if !wait.Pause(ctx, startPause) { // it has only just been applied
 			return 0, ctx.Err()
 		}
 	}

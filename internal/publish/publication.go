@@ -12,6 +12,7 @@ import (
 	"dxp/internal/exchange"
 	"dxp/internal/schedule"
 	"dxp/internal/supervise"
+	"dxp/internal/wait"
 )
 
 const (
@@ -74,7 +75,7 @@ func (p *publication) run(ctx context.Context) {
 	if p.schedule != nil {
 		work = p.keepSchedule
 	}
-	for err := work(ctx); supervise.Pause(ctx, troublePause, nil); err = work(ctx) {
+	for err := work(ctx); wait.Pause(ctx, troublePause); err = work(ctx) {
 		p.log.Warn("cannot hand messages to the targets; trying again", "error", err)
 	}
 }

@@ -15,6 +15,7 @@ import (
 	"dxp/internal/remote/email"
 	"dxp/internal/supervise"
 	"dxp/internal/trace"
+	"dxp/internal/wait"
 	"dxp/seal"
 )
 
@@ -48,7 +49,7 @@ type target struct {
 	courier   courier
 	consumer  *exchange.Consumer
 	downSince time.Time
-	pause     time.Duration
+	backoff   wait.Backoff
 }
 
 func newTarget(x *exchange.Exchange, kind, name string, settings config.Publication, place config.Target, log *slog.Logger) *target {
@@ -60,18 +61,15 @@ func newTarget(x *exchange.Exchange, kind, name string, settings config.Publicat
 }
 
 func (t *target) hurry() {
-	select {
-	case t.hurried <- struct{}{}:
-	default:
-	}
+	wait.Raise(t.hurried)
 }
 
 // run holds no message while it pauses, so that the queue can be purged or moved meanwhile.
 func (t *target) run(ctx context.Context) {
-	_, backoff, maxBackoff := t.settings.Retries().Redelivery()
+	_, t.backoff.First, t.backoff.Longest = t.settings.Retries().Redelivery()
 	for err := t.serve(ctx); ctx.Err() == nil; err = t.serve(ctx) {
 		t.progress.Wait(err)
-		if t.pause = min(max(2*t.pause, backoff), maxBackoff); !supervise.Pause(ctx, t.pause, t.hurried) {
+		if !wait.PauseOr(ctx, t.backoff.Next(), t.hurried) {
 			return
 		}
 	}
@@ -163,7 +161,8 @@ func (t *target) take(ctx context.Context) ([]*parcel, error) {
 
 // settle acknowledges a parcel, or else has it tried again after a back-off, up to the queue's limit.
 func (t *target) settle(p *parcel, failure error) {
-	p.settled, t.downSince, t.pause = true, time.Time{}, 0
+	p.settled, t.downSince = true, time.Time{}
+	t.backoff.Reset()
 	if failure == nil {
 		for _, it := range p.items {
 			t.note(it)

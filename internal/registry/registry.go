@@ -19,7 +19,7 @@ import (
 	"dxp/internal/config"
 	"dxp/internal/exchange"
 	"dxp/internal/link"
-	"dxp/internal/supervise"
+	"dxp/internal/wait"
 )
 
 // The questions that the hub answers for its gateways.
@@ -124,7 +124,7 @@ func (r *Registry) Enrol(ctx context.Context, caller *exchange.Caller, applicati
 	}
 	// The hub's answer may overtake the key, and the client is about to log in with that.
 	for !r.x.Certifies(application.Name, application.Public) {
-		if !supervise.Pause(ctx, keyInterval, nil) {
+		if !wait.Pause(ctx, keyInterval) {
 			return "", ctx.Err()
 		}
 	}

@@ -13,6 +13,7 @@ import (
 	"dxp/internal/adapter/mapper"
 	"dxp/internal/load/db"
 	loading "dxp/internal/load/mysql"
+	"dxp/internal/wait"
 )
 
 var mysqlSyntax = db.NewSyntax(`(?s:'(?:[^'\\]|\\.)*')`, `(?s:"(?:[^"\\]|\\.)*")`, "`[^`]*`", `(?:#|--\s)[^\n]*`)
@@ -95,9 +96,7 @@ func mysqlWriters(c Conn) Writers {
 			if err != nil || fresh {
 				return open, err
 			}
-			select {
-			case <-time.After(listRest):
-			case <-ctx.Done():
+			if !wait.Pause(ctx, listRest) {
 				return nil, ctx.Err()
 			}
 		}
