@@ -9,7 +9,7 @@ import (
 
 	"dxp/internal/config"
 	"dxp/internal/exchange"
-	"dxp/internal/supervise"
+	"dxp/internal/wait"
 )
 
 // FolderName is the archive's folder within a data folder.
@@ -52,18 +52,14 @@ func (s *Store) Run(ctx context.Context, x *exchange.Exchange, log *slog.Logger)
 	repeat := func(pause time.Duration, failure string, chore func() error) {
 		for ctx.Err() == nil {
 			_, changed := x.Config()
-			wait := pause
+			rest := pause
 			if err := chore(); err != nil && ctx.Err() == nil {
 				log.Warn(failure, "error", err)
-				wait = restPause
+				rest = restPause
 			} else if len(s.retentions()) == 0 {
-				wait = restPause
+				rest = restPause
 			}
-			select {
-			case <-time.After(wait):
-			case <-changed:
-			case <-ctx.Done():
-			}
+			wait.PauseOr(ctx, rest, changed)
 		}
 	}
 	if s.replica != nil {
@@ -78,7 +74,7 @@ func (s *Store) Run(ctx context.Context, x *exchange.Exchange, log *slog.Logger)
 			} else if ctx.Err() == nil {
 				log.Warn("cannot fetch the files that other members have kept; trying again", "error", err)
 			}
-			if !supervise.Pause(ctx, catchUpPause, nil) {
+			if !wait.Pause(ctx, catchUpPause) {
 				return
 			}
 		}

@@ -11,6 +11,7 @@ import (
 
 	"dxp/internal/archive"
 	"dxp/internal/exchange"
+	"dxp/internal/wait"
 )
 
 // The names of the parts, or how they start.
@@ -47,7 +48,7 @@ func (s *Source) Write(ctx context.Context, out io.Writer) error {
 	}
 	x := s.Exchange
 	w := newWriter(out, x.Vault)
-	add := func(name string, content io.Reader) error { return w.add(name, contextReader{ctx, content}) }
+	add := func(name string, content io.Reader) error { return w.add(name, wait.Reader(ctx, content)) }
 	about, err := json.Marshal(About{Node: x.Incarnation().String(), Taken: x.Now().UTC()})
 	if err = errors.Join(err, add(partAbout, bytes.NewReader(about))); err != nil {
 		return err
@@ -84,16 +85,4 @@ func (s *Source) addExchangeAndFolders(ctx context.Context, add func(string, io.
 
 func (s *Source) leftOut(cause error) {
 	s.Log.Error("a damaged file is left out of a backup", "error", cause)
-}
-
-type contextReader struct {
-	ctx context.Context
-	io.Reader
-}
-
-func (r contextReader) Read(p []byte) (int, error) {
-	if err := r.ctx.Err(); err != nil {
-		return 0, err
-	}
-	return r.Reader.Read(p)
 }

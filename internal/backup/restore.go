@@ -15,6 +15,7 @@ import (
 	"dxp/internal/disk"
 	"dxp/internal/exchange"
 	"dxp/internal/vault"
+	"dxp/internal/wait"
 )
 
 // Summary says what a backup holds.
@@ -34,7 +35,7 @@ type Target struct {
 
 // Verify reads and checks a whole backup as Restore does, and writes nothing.
 func Verify(ctx context.Context, in io.Reader, key *vault.Vault) (Summary, error) {
-	r, err := newReader(contextReader{ctx, in}, key)
+	r, err := newReader(wait.Reader(ctx, in), key)
 	if err != nil {
 		return Summary{}, err
 	}
@@ -47,7 +48,7 @@ func Restore(ctx context.Context, in io.Reader, key *vault.Vault, to Target) (Su
 	if to.Dir == "" {
 		return Summary{}, fault.New(fault.Invalid, "name the folder to restore into with --data")
 	}
-	r, err := newReader(contextReader{ctx, in}, key)
+	r, err := newReader(wait.Reader(ctx, in), key)
 	if err != nil {
 		return Summary{}, err
 	}

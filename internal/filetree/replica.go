@@ -19,7 +19,7 @@ import (
 	"dxp/fault"
 	"dxp/internal/cluster"
 	"dxp/internal/exchange"
-	"dxp/internal/supervise"
+	"dxp/internal/wait"
 )
 
 const (
@@ -159,7 +159,7 @@ func (t *Tree) Fetch() error {
 // tendReplica deletes the extents that are no longer needed, until the tree is closed.
 func (s *store) tendReplica() {
 	var searched time.Time
-	for r := s.replica; supervise.Pause(r.life, time.Second, nil); {
+	for r := s.replica; wait.Pause(r.life, time.Second); {
 		var names map[string]bool
 		var err error
 		if time.Since(searched) > strayInterval {

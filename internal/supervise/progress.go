@@ -4,7 +4,6 @@ import (
 	"context"
 	"log/slog"
 	"sync"
-	"time"
 
 	"dxp/internal/config"
 )
@@ -101,15 +100,4 @@ func Go(tasks ...func(context.Context)) (stop func()) {
 		cancel()
 		running.Wait()
 	}
-}
-
-// Pause waits for a time, or until something arrives on early, which may be nil. It returns false
-// if ctx has ended.
-func Pause(ctx context.Context, length time.Duration, early <-chan struct{}) bool {
-	select {
-	case <-time.After(length):
-	case <-early:
-	case <-ctx.Done():
-	}
-	return ctx.Err() == nil
 }
