@@ -82,7 +82,7 @@ func TestKeptFilesThatAreGoneLeaveNothingBehind(t *testing.T) {
 	switchTo(t, c, standbyOf(c))
 	_, n = c.Active()
 	keepFor := func(age string) {
-		_, err := n.Exchange.System().Apply(t.Context(), config.Source{Path: first.Options.Apply.Path, Text: []byte(strings.Replace(keeping, "1h", age, 1))}, exchange.ApplyOptions{})
+		_, err := n.Exchange.System().Apply(t.Context(), config.Source{Path: "/later.yaml", Text: []byte(strings.Replace(keeping, "1h", age, 1))}, exchange.ApplyOptions{})
 		must(t, err)
 	}
 	keepFor("1s")
