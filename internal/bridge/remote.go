@@ -5,14 +5,14 @@ import (
 	"context"
 	"crypto/rand"
 	"crypto/tls"
-	"crypto/x509"
 	"fmt"
 	"net"
 	"net/url"
-	"os"
 	"time"
 
 	"github.com/Azure/go-amqp"
+
+	"dxp/internal/auth"
 )
 
 const (
@@ -81,15 +81,10 @@ func (b *bridge) dial(ctx context.Context, address *url.URL) (net.Conn, error) {
 	if address.Scheme == "amqp" {
 		return new(net.Dialer).DialContext(ctx, "tcp", net.JoinHostPort(address.Hostname(), cmp.Or(address.Port(), "5672")))
 	}
-	dialer := tls.Dialer{Config: &tls.Config{}}
-	if b.CA != "" {
-		certificates, err := os.ReadFile(b.CA)
-		if err != nil {
-			return nil, err
-		}
-		if dialer.Config.RootCAs = x509.NewCertPool(); !dialer.Config.RootCAs.AppendCertsFromPEM(certificates) {
-			return nil, fmt.Errorf("%s holds no certificate: ca names a PEM file", b.CA)
-		}
+	roots, err := auth.ReadRoots(b.CA)
+	if err != nil {
+		return nil, err
 	}
+	dialer := tls.Dialer{Config: &tls.Config{RootCAs: roots}}
 	return dialer.DialContext(ctx, "tcp", net.JoinHostPort(address.Hostname(), cmp.Or(address.Port(), "5671")))
 }

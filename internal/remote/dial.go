@@ -4,14 +4,13 @@ import (
 	"cmp"
 	"context"
 	"crypto/tls"
-	"crypto/x509"
 	"errors"
-	"fmt"
 	"net"
 	"net/url"
 	"os"
 	"time"
 
+	"dxp/internal/auth"
 	"dxp/internal/config"
 )
 
@@ -68,14 +67,7 @@ func (c *watchedConn) Close() error {
 
 // TLS returns the settings for a server, whose certificate is always verified.
 func TLS(address *url.URL, trust config.Trust) (*tls.Config, error) {
+	roots, err := auth.ReadRoots(trust.CA)
 	// FTP servers want their data connections to resume the session of the control connection.
-	settings := &tls.Config{ServerName: address.Hostname(), ClientSessionCache: tls.NewLRUClientSessionCache(1)}
-	if trust.CA == "" {
-		return settings, nil
-	}
-	pem, err := os.ReadFile(trust.CA)
-	if settings.RootCAs = x509.NewCertPool(); err == nil && !settings.RootCAs.AppendCertsFromPEM(pem) {
-		err = fmt.Errorf("%s holds no certificate: ca names a PEM file", trust.CA)
-	}
-	return settings, err
+	return &tls.Config{ServerName: address.Hostname(), RootCAs: roots, ClientSessionCache: tls.NewLRUClientSessionCache(1)}, err
 }

@@ -2,14 +2,12 @@ package users
 
 import (
 	"crypto/tls"
-	"crypto/x509"
-	"fmt"
 	"maps"
-	"os"
 	"slices"
 	"time"
 
 	"dxp/fault"
+	"dxp/internal/auth"
 	"dxp/internal/config"
 	"dxp/internal/exchange"
 )
@@ -47,16 +45,6 @@ func (s *Service) unreachable(name, secret string, why error) error {
 }
 
 func trusting(d config.Directory) (*tls.Config, error) {
-	settings := &tls.Config{MinVersion: tls.VersionTLS12}
-	if d.CA == "" {
-		return settings, nil
-	}
-	pem, err := os.ReadFile(d.CA)
-	if err != nil {
-		return nil, err
-	}
-	if settings.RootCAs = x509.NewCertPool(); !settings.RootCAs.AppendCertsFromPEM(pem) {
-		return nil, fmt.Errorf("%s holds no certificate in PEM form", d.CA)
-	}
-	return settings, nil
+	roots, err := auth.ReadRoots(d.CA)
+	return &tls.Config{RootCAs: roots}, err
 }
