@@ -2,7 +2,6 @@ package config
 
 import (
 	"errors"
-	"net/netip"
 	"net/url"
 	"strings"
 
@@ -33,12 +32,11 @@ func (b Bridge) Remote() (*url.URL, error) {
 	}
 	remote, _ := url.Parse(address) // checked above
 	_, hasPassword := remote.User.Password()
-	ip, _ := netip.ParseAddr(remote.Hostname())
 	switch {
 	case remote.Scheme == "amqps":
 	case b.CA != "":
 		return nil, errors.New("ca has no effect without TLS: write amqps://, or remove ca")
-	case hasPassword && !b.Plain && !ip.IsLoopback() && remote.Hostname() != "localhost":
+	case hasPassword && !b.Plain && !OnThisMachine(remote):
 		return nil, errors.New("amqp:// would send the password unencrypted: write amqps://, or add plain: true if the network is trusted")
 	}
 	return remote, nil

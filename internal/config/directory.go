@@ -1,7 +1,6 @@
 package config
 
 import (
-	"net/netip"
 	"net/url"
 	"slices"
 	"strings"
@@ -143,10 +142,4 @@ func (c checker) onlyVariable(at path, secret string) {
 	if variable.FindString(secret) != secret {
 		c.at(at, "write this secret as ${VARIABLE}, and set that in the node's environment")
 	}
-}
-
-// IsLoopback reports whether a host is this machine, so that what goes to it needs no TLS.
-func IsLoopback(host string) bool {
-	address, err := netip.ParseAddr(host)
-	return host == "localhost" || err == nil && address.IsLoopback()
 }

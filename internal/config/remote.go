@@ -106,9 +106,12 @@ func (forms urlForms) resolve(written *string, stored []string, trust Trust, at 
 }
 
 // OnThisMachine reports whether a URL's host is a loopback address.
-func OnThisMachine(u *url.URL) bool {
-	ip, _ := netip.ParseAddr(u.Hostname())
-	return ip.IsLoopback() || u.Hostname() == "localhost"
+func OnThisMachine(u *url.URL) bool { return IsLoopback(u.Hostname()) }
+
+// IsLoopback reports whether a host is this machine, so that what goes to it needs no TLS.
+func IsLoopback(host string) bool {
+	address, _ := netip.ParseAddr(host) // a name is no loopback address
+	return host == "localhost" || address.IsLoopback()
 }
 
 // LocalPath returns the folder that a file: URL names.

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
-	"net/netip"
 	"slices"
 	"time"
 
@@ -93,7 +92,7 @@ func (r *Registry) hostsFor(gateway string, asked []string) (hosts []string) {
 	doc, _ := r.x.Config()
 	given, taken := doc.Gateways[gateway].Hosts, map[string]bool{}
 	if len(given) > 0 {
-		asked = slices.Concat(given, slices.DeleteFunc(asked, func(host string) bool { return !isLoopback(host) }))
+		asked = slices.Concat(given, slices.DeleteFunc(asked, func(host string) bool { return !config.IsLoopback(host) }))
 	}
 	for other, settings := range doc.Gateways {
 		if other != gateway && len(given) == 0 {
@@ -103,18 +102,12 @@ func (r *Registry) hostsFor(gateway string, asked []string) (hosts []string) {
 		}
 	}
 	for _, host := range asked {
-		if host = config.Host(host); isLoopback(host) || host != "" && !taken[host] && !r.self.Answers(host) {
+		if host = config.Host(host); config.IsLoopback(host) || host != "" && !taken[host] && !r.self.Answers(host) {
 			hosts = append(hosts, host)
 		}
 	}
 	slices.Sort(hosts)
 	return slices.Compact(hosts)
-}
-
-// isLoopback reports whether a name is every machine's own.
-func isLoopback(host string) bool {
-	address, _ := netip.ParseAddr(host) // a name is no loopback address
-	return host == "localhost" || address.IsLoopback()
 }
 
 // Keep stores a value in the journal as JSON, unless it is there already.
