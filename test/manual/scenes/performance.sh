@@ -1,0 +1,1 @@
+omit 'go run ./bench' 'benchmarks take minutes, and need a quiet machine'

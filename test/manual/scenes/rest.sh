@@ -1,0 +1,1 @@
+omit '' 'TestCurlExamplesWorkAsWritten runs them all'

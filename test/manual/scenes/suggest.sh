@@ -1,0 +1,1 @@
+sample 'dxp format suggest'

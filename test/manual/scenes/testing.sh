@@ -1,0 +1,1 @@
+omit 'go test' 'they are the tests'
