@@ -108,6 +108,9 @@ func checkPage(page manual.Page) (err error) {
 		})
 	})
 	for _, span := range page.Spans {
+		if page.Path == "docs/performance.md" && strings.HasPrefix(span.Text, "--") {
+			continue // it lists the flags of other programs
+		}
 		if fault := checkMention(span.Text, anyFlags); fault != nil {
 			err = errors.Join(err, span.Errorf("%s: %w", span.Text, fault))
 		}

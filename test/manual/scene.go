@@ -34,17 +34,15 @@ func (p Page) Scenes(files fs.FS) (scenes []Scene, err error) {
 	covered := map[string]bool{}
 	for _, file := range names {
 		source, readErr := fs.ReadFile(files, file)
-		runs := false
 		script := directive.ReplaceAllStringFunc(string(source), func(line string) string {
 			parts := directive.FindStringSubmatch(line)
-			runs = runs || parts[1] != "omit"
 			text, expandErr := p.expand(parts[1], parts[2], parts[3], covered)
 			if expandErr != nil {
 				err = errors.Join(err, fmt.Errorf("scenes/%s: %s: %w", file, line, expandErr))
 			}
 			return text
 		})
-		if err = errors.Join(err, readErr); runs {
+		if err = errors.Join(err, readErr); strings.TrimSpace(script) != "" {
 			scenes = append(scenes, Scene{strings.TrimSuffix(file, ".sh"), script})
 		}
 	}
