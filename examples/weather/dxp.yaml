@@ -11,7 +11,7 @@ folders:
   inbox: {path: inbox, to: queue/surface}
 
 # A remote station ships its own folder:
-#   dxp key station-001 > station.json
+#   dxp key station-001 --out station.json
 #   dxp agent FOLDER --to queue/stations --profile station.json
 apps:
   station-001: {send: [queue/stations]}

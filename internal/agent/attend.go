@@ -8,13 +8,13 @@ import (
 	"os"
 	"reflect"
 	"runtime"
-	"runtime/debug"
 	"slices"
 	"sync"
 	"time"
 
 	"dxp/client"
 	"dxp/fault"
+	"dxp/internal/version"
 )
 
 const (
@@ -58,12 +58,8 @@ type status struct {
 // newAttendant takes a name for the agent that no other on its host has.
 func newAttendant(name, folder string, managed bool, log *slog.Logger) *attendant {
 	host, _ := os.Hostname() // it is only for show
-	version := "unknown"
-	if build, known := debug.ReadBuildInfo(); known && build.Main.Version != "" {
-		version = build.Main.Version
-	}
 	return &attendant{
-		self: client.AgentReport{ID: name, Host: host, Folder: folder, Managed: managed, Version: version + " " + runtime.GOOS + "/" + runtime.GOARCH},
+		self: client.AgentReport{ID: name, Host: host, Folder: folder, Managed: managed, Version: version.String() + " " + runtime.GOOS + "/" + runtime.GOARCH},
 		log:  log, changed: make(chan struct{}, 1), ordered: make(chan struct{}, 1), desks: map[string]*desk{},
 	}
 }

@@ -47,7 +47,7 @@ func newPurgeCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "purge QUEUE",
 		Short: "Remove a queue's messages for good",
-		Long: `Say how many messages would go, ask, and remove them for good. Off a terminal it needs --yes.
+		Long: `Say how many messages would go, ask, and remove them for good. In a script it needs --yes.
 Dead letters stay, and so do the messages that a consumer holds.`,
 		Example: `  dxp queue purge orders --selector "region = 'test'" --yes`,
 		Args:    cobra.ExactArgs(1),

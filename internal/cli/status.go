@@ -18,9 +18,11 @@ func newStatusCommand() *cobra.Command {
 	var list listing
 	var node string
 	cmd := &cobra.Command{
-		Use:     "status",
-		Short:   "Show the node's queues, topics, types, loads and disk",
-		Long:    "Show the node's queues, topics, subscriptions, types, loads, bridges, adapters and disk. An app sees only what it is listed for.",
+		Use:   "status",
+		Short: "Show the node's queues, topics, types, loads and disk",
+		Long: `Show the node's queues, topics, subscriptions, types, loads, bridges, adapters and disk.
+An app sees only what it is listed for. In a queue, READY messages wait for a consumer, HELD ones
+for a consumer's answer, and WAITING ones for the end of a delay or a back-off. DEAD are its dead letters.`,
 		Example: "  dxp status --json",
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {

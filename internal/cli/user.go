@@ -101,7 +101,7 @@ func newUserSetCommand() *cobra.Command {
 	}
 	flags := cmd.Flags()
 	flags.StringVar(&change.Role, "role", "", roleUsage)
-	bodies, disabled := flags.Bool("bodies", false, bodiesUsage), flags.Bool("disabled", false, "keep the user out, by every door")
+	bodies, disabled := flags.Bool("bodies", false, bodiesUsage), flags.Bool("disabled", false, "keep the user out of the portal, the API and the commands")
 	cmd.MarkFlagsOneRequired("role", "bodies", "disabled")
 	serviceCommand(cmd, pb.NewUsersClient, func(users pb.UsersClient, args []string) error {
 		if change.Name = args[0]; flags.Changed("bodies") {

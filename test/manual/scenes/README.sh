@@ -4,5 +4,6 @@ cd "$CHECKOUT"
 sample 'go install'
 rows 72
 cd
-sample 'dxp status' 'dxp trace' 'rows 96; await prints loaded dxp trace next-day.csv; dxp trace'
-saw surface loaded
+sample 'dxp status'
+saw surface accepted
+rows 96

@@ -44,6 +44,7 @@ mkdir out
 sed s/01-15/01-16/ /srv/dxp/inbox/001-*.csv >out/next-day.csv
 dxp-agent agent out --to stations --once --settle 0 2>/tmp/agent.log
 rows 96 /srv/dxp/observations.db
+prints '1.0.0 linux/amd64' dxp agents --profile /var/lib/dxp/admin.json
 refused grep -q nats-server /usr/share/doc/dxp-agent/NOTICES.txt
 
 dpkg --purge dxp dxp-agent >/tmp/output
