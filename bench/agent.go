@@ -20,7 +20,7 @@ func agentScenario(s scale) scenario {
 
 func watch(files int, rest time.Duration) func(*round) ([]figure, error) {
 	return func(r *round) ([]figure, error) {
-		if _, err := newStation(1).fill(r.path(stationDir), files); err != nil {
+		if _, err := newStation(r.random(), 1).fill(r.path(stationDir), files); err != nil {
 			return nil, err
 		}
 		h, err := r.startHub(queueConfig, "--tls")

@@ -30,7 +30,7 @@ func backlog(r *round, messages int) ([]figure, error) {
 	if err != nil {
 		return nil, err
 	}
-	w := newWorkload(min(messages, backlogBatch))
+	w := newWorkload(r.random(), min(messages, backlogBatch))
 	fill, _, err := r.timed(func() (err error) {
 		for left := messages; left > 0 && err == nil; left -= len(w.bodies) {
 			err = (&sdkQueue{sender: sender}).send(r.ctx, &workload{bodies: w.bodies[:min(left, len(w.bodies))]}, window)

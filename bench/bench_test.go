@@ -1,6 +1,7 @@
 package main
 
 import (
+	"math/rand/v2"
 	"slices"
 	"strings"
 	"testing"
@@ -30,7 +31,7 @@ A job.
 }
 
 func TestWorkloadCatchesRepeatsAndDamage(t *testing.T) {
-	w := newWorkload(3)
+	w := newWorkload(rand.NewChaCha8([32]byte{}), 3)
 	damaged := slices.Clone(w.bodies[2])
 	damaged[bodySize-1]++
 	if err := w.receive(w.bodies[1]); err != nil {
@@ -46,7 +47,7 @@ func TestWorkloadCatchesRepeatsAndDamage(t *testing.T) {
 func TestPipelineKeepsToItsWindow(t *testing.T) {
 	for inFlight, want := range map[int]string{1: "s0 c0 s1 c1 s2 c2", 2: "s0 s1 c0 s2 c1 c2", 9: "s0 s1 s2 c0 c1 c2"} {
 		var steps []string
-		err := pipeline(newWorkload(3), inFlight, func(body []byte) (string, error) {
+		err := pipeline(newWorkload(rand.NewChaCha8([32]byte{}), 3), inFlight, func(body []byte) (string, error) {
 			number := string(body[numberDigits-1])
 			steps = append(steps, "s"+number)
 			return number, nil

@@ -21,7 +21,7 @@ func oneAtATime(open openQueue, messages int) func(*round) ([]figure, error) {
 		if err != nil {
 			return nil, err
 		}
-		w := newWorkload(messages)
+		w := newWorkload(r.random(), messages)
 		wall, cpu, err := r.timed(func() error { return q.send(r.ctx, w, 1) }, q.servers()...)
 		if err != nil {
 			return nil, err

@@ -114,14 +114,18 @@ func openSDKCalls(apps int) openCalls {
 		}
 		return func() (caller, error) {
 			c, err := h.connect()
-			return func(body []byte) ([]byte, error) {
-				reply, err := c.Call(r.ctx, "type/t1", &message.Message{Body: body})
-				if err != nil {
-					return nil, err
-				}
-				return reply.Body, nil
-			}, err
+			return sdkCaller(r.ctx, c, "t1"), err
 		}, h.servers(), nil
+	}
+}
+
+func sdkCaller(ctx context.Context, c *client.Client, requestType string) caller {
+	return func(body []byte) ([]byte, error) {
+		reply, err := c.Call(ctx, requestType, &message.Message{Body: body})
+		if err != nil {
+			return nil, err
+		}
+		return reply.Body, nil
 	}
 }
 
@@ -139,7 +143,12 @@ func (h *hub) startEcho(app, requestType string) error {
 	if err != nil {
 		return err
 	}
-	ctx, stop := context.WithCancel(h.round.ctx)
+	return h.round.echo(c, requestType)
+}
+
+// echo answers a type until the round ends.
+func (r *round) echo(c *client.Client, requestType string) error {
+	ctx, stop := context.WithCancel(r.ctx)
 	listening, ended := make(chan struct{}), make(chan error, 1)
 	options := client.RespondOptions{Prefetch: window, Listening: func() { close(listening) }}
 	go func() {
@@ -148,7 +157,7 @@ func (h *hub) startEcho(app, requestType string) error {
 			return &message.Message{Body: m.Body}, nil
 		})
 	}()
-	h.round.atEnd(func() error { stop(); return <-ended })
+	r.atEnd(func() error { stop(); return <-ended })
 	select {
 	case <-listening:
 		return nil

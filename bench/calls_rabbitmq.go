@@ -10,7 +10,10 @@ import (
 	amqp "github.com/rabbitmq/amqp091-go"
 )
 
-const directReplyTo = "amq.rabbitmq.reply-to"
+const (
+	directReplyTo = "amq.rabbitmq.reply-to"
+	rabbitEcho    = "rabbit-echo"
+)
 
 // openRabbitCalls is RabbitMQ at its lightest: a classic queue that is not durable, transient
 // messages, no confirms, no acknowledgements and so no limit on the prefetch.
@@ -19,8 +22,14 @@ func openRabbitCalls(r *round) (func() (caller, error), []int, error) {
 	if err != nil {
 		return nil, nil, err
 	}
+	connect, err := echoByRabbit(r, server.address)
+	return connect, server.pids, err
+}
+
+// echoByRabbit starts a responder that lasts for the round, and returns what connects a caller.
+func echoByRabbit(r *round, address string) (func() (caller, error), error) {
 	consume := func(queue string) (*amqp.Channel, <-chan amqp.Delivery, error) {
-		conn, err := amqp.Dial(server.address)
+		conn, err := amqp.Dial(address)
 		if err != nil {
 			return nil, nil, err
 		}
@@ -35,9 +44,9 @@ func openRabbitCalls(r *round) (func() (caller, error), []int, error) {
 		deliveries, err := channel.Consume(queue, "", true, false, false, false, nil)
 		return channel, deliveries, err
 	}
-	responder, requests, err := consume(rabbitQueueName)
+	responder, requests, err := consume(rabbitEcho)
 	if err != nil {
-		return nil, nil, err
+		return nil, err
 	}
 	ctx, fail := context.WithCancelCause(r.ctx)
 	go func() {
@@ -54,7 +63,7 @@ func openRabbitCalls(r *round) (func() (caller, error), []int, error) {
 			return nil, err
 		}
 		return rabbitCaller(ctx, channel, replies), nil
-	}, server.pids, nil
+	}, nil
 }
 
 func rabbitCaller(ctx context.Context, channel *amqp.Channel, replies <-chan amqp.Delivery) caller {
@@ -70,7 +79,7 @@ func rabbitCaller(ctx context.Context, channel *amqp.Channel, replies <-chan amq
 	return func(body []byte) ([]byte, error) {
 		id, reply := strconv.FormatUint(numbers.Add(1), 10), make(chan []byte, 1)
 		waiting.Store(id, reply)
-		if err := channel.Publish("", rabbitQueueName, false, false, amqp.Publishing{ReplyTo: directReplyTo, CorrelationId: id, Body: body}); err != nil {
+		if err := channel.Publish("", rabbitEcho, false, false, amqp.Publishing{ReplyTo: directReplyTo, CorrelationId: id, Body: body}); err != nil {
 			return nil, err
 		}
 		select {

@@ -4,13 +4,10 @@ import (
 	"bufio"
 	"context"
 	"crypto/rand"
-	"encoding/binary"
 	"errors"
-	"fmt"
 	"math"
 	"net"
 	"net/url"
-	"strconv"
 
 	"dxp/internal/endpoint/amqp/frame"
 )
@@ -18,21 +15,46 @@ import (
 const (
 	// ioSize is how much a client reads or writes at a time.
 	ioSize = 64 << 10
-	// ackBatch deliveries share one acknowledgement.
-	ackBatch = window / 10
+	// ackBatch deliveries share one acknowledgement, unless they have more than ackBytes.
+	ackBatch, ackBytes = window / 10, 1 << 20
 	// sessionWindow is wide enough never to hold a server back.
 	sessionWindow = math.MaxInt32
 )
 
 // leanAMQP is an AMQP 1.0 client that leaves as much of the cores as it can to the server.
 var leanAMQP = messagingClient{
-	sender: func(ctx context.Context, b *broker) (sender, error) { return amqpSender(ctx, b.url, b.target) },
+	sender: func(ctx context.Context, b *broker) (sender, error) {
+		l, err := amqpSender(ctx, b.url, b.target)
+		if err != nil {
+			return nil, err
+		}
+		if l.usage = b.usage; l.usage.transaction > 0 {
+			err = l.attachCoordinator()
+		}
+		return l, err
+	},
 	receiver: func(ctx context.Context, b *broker, i int) (receiver, error) {
-		return amqpReceiver(ctx, b.url, subscriberName(i), b.sources[i])
+		source := b.sources[i]
+		if selector := b.selector(i); selector != "" {
+			source.Filter = selectorFilter(selector)
+		}
+		return amqpReceiver(ctx, b.url, b.subscriber(i), source)
 	},
 }
 
-// amqpLink is a connection with one session and one link, for one goroutine.
+// acks says when to acknowledge all that has come.
+type acks struct{ messages, bytes int }
+
+func (a *acks) due(body []byte, last bool) bool {
+	if a.messages, a.bytes = a.messages+1, a.bytes+len(body); a.messages < ackBatch && a.bytes < ackBytes && !last {
+		return false
+	}
+	*a = acks{}
+	return true
+}
+
+// amqpLink is a connection with one session and one link, for one goroutine. A sender may have a
+// second link, to the coordinator of transactions.
 type amqpLink struct {
 	conn net.Conn
 	in   *frame.Reader
@@ -41,12 +63,21 @@ type amqpLink struct {
 
 	nextID uint32 // of the next transfer, in the link's direction
 	room   uint32 // transfers that the server's session still takes
-	count  uint32 // the link's delivery count
-	credit uint32
+	linkFlow
+	coordinator linkFlow
 
+	deliveries uint32 // that have been sent
+	unsettled  int
+	txn        []byte // the open transaction's id
+	head       []byte // the sections before the body that is being sent
+
+	usage      usage
 	idPrefix   string
 	properties []byte // a section that each message that is sent has
 }
+
+// linkFlow is a link's delivery count and its credit.
+type linkFlow struct{ count, credit uint32 }
 
 // dialUntil returns a connection that is closed when ctx ends.
 func dialUntil(ctx context.Context, address *url.URL) (net.Conn, error) {
@@ -95,7 +126,7 @@ func attachAMQP(ctx context.Context, address *url.URL, attach *frame.Attach) (*a
 	}
 	begin, err := greet[*frame.Begin](l, frame.ProtocolAMQP,
 		&frame.Open{ContainerID: attach.Name, MaxFrameSize: ioSize},
-		&frame.Begin{IncomingWindow: sessionWindow, OutgoingWindow: sessionWindow})
+		&frame.Begin{HandleMax: coordinatorHandle, IncomingWindow: sessionWindow, OutgoingWindow: sessionWindow})
 	if err != nil {
 		return nil, err
 	}
@@ -175,57 +206,6 @@ func (l *amqpLink) read() (frame.Frame, error) {
 	return f, err
 }
 
-func (l *amqpLink) send(bodies [][]byte, inFlight int) error {
-	for sent, confirmed := 0, 0; confirmed < len(bodies); {
-		if sent < len(bodies) && sent-confirmed < inFlight && l.credit > 0 && l.room > 0 && !l.in.Ready() {
-			if err := l.transfer(bodies[sent]); err != nil {
-				return err
-			}
-			sent++
-			continue
-		}
-		f, err := l.read()
-		if err != nil {
-			return err
-		}
-		switch body := f.Body.(type) {
-		case *frame.Flow:
-			l.room = body.NextIncomingID.Value + body.IncomingWindow - l.nextID
-			if body.LinkCredit.Set {
-				l.credit = uint32(max(0, int32(body.DeliveryCount.Value+body.LinkCredit.Value-l.count)))
-			}
-		case *frame.Disposition:
-			if body.State.Kind != frame.Accepted || !body.Settled {
-				return fmt.Errorf("a message was not accepted: %+v", body.State)
-			}
-			confirmed += int(body.Last.Or(body.First)-body.First) + 1
-		}
-	}
-	return nil
-}
-
-// transfer writes a persistent message that has an id, as one from a JMS client does.
-func (l *amqpLink) transfer(body []byte) error {
-	var tag [4]byte
-	binary.BigEndian.PutUint32(tag[:], l.nextID)
-	out, start, err := frame.BeginFrame(l.out, 0, &frame.Transfer{DeliveryID: frame.Some(l.nextID), DeliveryTag: tag[:], MessageFormat: frame.Some[uint32](0)})
-	if err != nil {
-		return err
-	}
-	out, list := frame.BeginList(frame.AppendDescriptor(out, frame.DescHeader))
-	out = frame.EndList(frame.AppendBool(out, true), list, 1)
-	out, list = frame.BeginList(frame.AppendDescriptor(out, frame.DescProperties))
-	id := strconv.AppendUint(append(make([]byte, 0, 64), l.idPrefix...), uint64(l.nextID), 10)
-	out = append(frame.EndList(frame.AppendString(out, id), list, 1), l.properties...)
-	l.out = frame.AppendBinary(frame.AppendDescriptor(out, frame.DescData), body)
-	frame.EndFrame(l.out, start, 0)
-	l.nextID, l.count, l.credit, l.room = l.nextID+1, l.count+1, l.credit-1, l.room-1
-	if len(l.out) < ioSize {
-		return nil
-	}
-	return l.flush()
-}
-
 // grant brings the credit back to a whole window.
 func (l *amqpLink) grant(drain bool) {
 	l.credit = window
@@ -236,9 +216,11 @@ func (l *amqpLink) grant(drain bool) {
 }
 
 func (l *amqpLink) take(messages int, w *workload) error {
-	var first uint32
+	var first, last uint32
+	var unanswered acks
+	var parts []byte // of a message that fills several frames
 	for taken := 0; taken < messages; {
-		if l.credit <= window/2 {
+		if l.credit <= window/2 && len(parts) == 0 {
 			l.grant(false)
 			_ = l.flush() // the next read reports a failure
 		}
@@ -250,26 +232,33 @@ func (l *amqpLink) take(messages int, w *workload) error {
 		if !ok {
 			continue
 		}
-		l.nextID, l.count, l.credit = l.nextID+1, l.count+1, l.credit-1
+		if transfer.Settled {
+			return errors.New("a message came that needs no acknowledgement")
+		}
+		l.nextID, last = l.nextID+1, transfer.DeliveryID.Or(last)
+		if transfer.More || len(parts) > 0 {
+			if parts = append(parts, f.Payload...); transfer.More {
+				continue
+			}
+			f.Payload, parts = parts, parts[:0]
+		}
+		l.count, l.credit = l.count+1, l.credit-1
 		sections, err := frame.Split(f.Payload)
 		if err != nil {
 			return err
-		}
-		if transfer.Settled {
-			return errors.New("a message came that needs no acknowledgement")
 		}
 		content := frame.Content(sections.Body)
 		if err := w.receive(content.Binary()); err != nil {
 			return err
 		}
-		if taken%ackBatch == 0 {
-			first = transfer.DeliveryID.Value
+		if unanswered.messages == 0 {
+			first = last
 		}
-		if taken++; taken%ackBatch == 0 || taken == messages {
-			l.put(&frame.Disposition{Role: frame.Receiver, First: first, Last: transfer.DeliveryID, Settled: true, State: frame.State{Kind: frame.Accepted}})
+		if taken++; unanswered.due(sections.Body, taken == messages) {
+			l.put(&frame.Disposition{Role: frame.Receiver, First: first, Last: frame.Some(last), Settled: true, State: frame.State{Kind: frame.Accepted}})
 		}
 	}
-	return nil
+	return l.flush()
 }
 
 // expectEmpty asks for whatever the source still holds.

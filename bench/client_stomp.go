@@ -1,27 +1,26 @@
 package main
 
 import (
+	"bytes"
 	"context"
 	"fmt"
 	"net"
+	"slices"
 	"strconv"
+	"strings"
 
 	stomp "dxp/internal/endpoint/stomp/frame"
 )
 
 // leanSTOMP is to STOMP 1.2 what leanAMQP is to AMQP, with the same window and batches.
-// It has no durable subscriptions.
 var leanSTOMP = messagingClient{
-	sender: func(ctx context.Context, b *broker) (sender, error) { return dialSTOMP(ctx, b) },
-	receiver: func(ctx context.Context, b *broker, _ int) (receiver, error) {
-		c, err := dialSTOMP(ctx, b)
+	sender: func(ctx context.Context, b *broker) (sender, error) { return dialSTOMP(ctx, b, "") },
+	receiver: func(ctx context.Context, b *broker, i int) (receiver, error) {
+		c, err := dialSTOMP(ctx, b, b.subscription(i))
 		if err != nil {
 			return nil, err
 		}
-		c.put("SUBSCRIBE", nil, "destination", c.destination, "id", "0", "ack", "client",
-			"activemq.prefetchSize", strconv.Itoa(window), "receipt", "subscribed")
-		_, err = c.expect("RECEIPT")
-		return c, err
+		return c, c.subscribe(c.destination, "ack", "client", "selector", b.selector(i), "durable-subscription-name", b.subscription(i))
 	},
 }
 
@@ -31,29 +30,64 @@ type stompConn struct {
 	in          *stomp.Reader
 	out         []byte
 	destination string
+	usage       usage
+	early       []stompMessage
+	artemis     bool
+	routing     string // for Artemis, which goes by this header and not by a prefix
 }
 
-func dialSTOMP(ctx context.Context, b *broker) (*stompConn, error) {
+type stompMessage struct {
+	body []byte
+	ack  string
+}
+
+func dialSTOMP(ctx context.Context, b *broker, clientID string) (*stompConn, error) {
 	conn, err := dialUntil(ctx, b.stomp)
 	if err != nil {
 		return nil, err
 	}
 	c := &stompConn{
-		conn: conn, in: stomp.NewReader(conn, stomp.Limits{Headers: 100, Head: ioSize, Body: ioSize}),
-		destination: fmt.Sprintf("/%s/%s", b.target.Capabilities[0], b.target.Address),
+		conn: conn, in: stomp.NewReader(conn, stomp.Limits{Headers: 100, Head: ioSize, Body: 64 << 20}),
+		destination: "/" + b.destination(), usage: b.usage, artemis: b.artemis,
+	}
+	if b.artemis {
+		c.destination, c.routing = b.target.Address, map[bool]string{true: "ANYCAST", false: "MULTICAST"}[b.subscription(0) == ""]
 	}
 	password, _ := b.stomp.User.Password()
-	c.put("CONNECT", nil, "accept-version", "1.2", "host", b.stomp.Hostname(), "login", b.stomp.User.Username(), "passcode", password)
+	c.put("CONNECT", nil, "accept-version", "1.2", "host", b.stomp.Hostname(), "login", b.stomp.User.Username(), "passcode", password, "client-id", clientID)
 	_, err = c.expect("CONNECTED")
 	c.in.Version = stomp.V12
 	return c, err
 }
 
-// put adds a frame to what is pending. The headers are names and values in turn.
+func (c *stompConn) subscribe(destination string, headers ...string) error {
+	prefetch := []string{"activemq.prefetchSize", strconv.Itoa(window)}
+	if c.artemis { // it counts bytes
+		prefetch = []string{"consumer-window-size", strconv.Itoa(16 * ackBytes)}
+	}
+	c.put("SUBSCRIBE", nil, slices.Concat(headers, prefetch,
+		[]string{"destination", destination, "subscription-type", c.routing, "id", "0", "receipt", "subscribed"})...)
+	return c.awaitReceipt()
+}
+
+// awaitReceipt keeps the messages that come before it.
+func (c *stompConn) awaitReceipt() error {
+	for {
+		f, err := c.expect("RECEIPT", "MESSAGE")
+		if err != nil || f.Command == "RECEIPT" {
+			return err
+		}
+		c.early = append(c.early, stompMessage{bytes.Clone(f.Body), strings.Clone(f.Get("ack"))})
+	}
+}
+
+// put adds a frame to what is pending. The headers are names and values in turn. An empty one is left out.
 func (c *stompConn) put(command string, body []byte, headers ...string) {
 	c.out = stomp.AppendCommand(c.out, command)
 	for i := 0; i < len(headers); i += 2 {
-		c.out = c.in.Version.AppendHeader(c.out, headers[i], headers[i+1])
+		if headers[i+1] != "" {
+			c.out = c.in.Version.AppendHeader(c.out, headers[i], headers[i+1])
+		}
 	}
 	if body != nil {
 		c.out = stomp.AppendNumber(c.out, stomp.ContentLength, int64(len(body)))
@@ -70,10 +104,10 @@ func (c *stompConn) flush() (err error) {
 }
 
 // expect writes what is pending before it waits.
-func (c *stompConn) expect(command string) (*stomp.Frame, error) {
+func (c *stompConn) expect(commands ...string) (*stomp.Frame, error) {
 	for {
-		if f, err := c.in.Next(); f != nil && f.Command != command {
-			return nil, fmt.Errorf("%s came in place of %s: %s", f.Command, command, f.Get("message"))
+		if f, err := c.in.Next(); f != nil && !slices.Contains(commands, f.Command) {
+			return nil, fmt.Errorf("%s came in place of %s: %s", f.Command, commands[0], f.Get("message"))
 		} else if f != nil || err != nil {
 			return f, err
 		}
@@ -86,12 +120,39 @@ func (c *stompConn) expect(command string) (*stomp.Frame, error) {
 	}
 }
 
+func (c *stompConn) putMessage(body []byte, transaction, receipt string) {
+	m, priority := c.usage.marks(body), ""
+	if m.priority != 0 {
+		priority = strconv.Itoa(m.priority)
+	}
+	c.put("SEND", body, "destination", c.destination, "destination-type", c.routing, "persistent", "true", "receipt", receipt,
+		"transaction", transaction, "priority", priority, "region", m.region, "dxp_file_name", m.file)
+}
+
+func (c *stompConn) transact(bodies [][]byte) error {
+	for group := range slices.Chunk(bodies, c.usage.transaction) {
+		id := fileName(group[0])
+		c.put("BEGIN", nil, "transaction", id)
+		for _, body := range group {
+			c.putMessage(body, id, "")
+		}
+		c.put("COMMIT", nil, "transaction", id, "receipt", id)
+		if _, err := c.expect("RECEIPT"); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 func (c *stompConn) send(bodies [][]byte, inFlight int) error {
+	if c.usage.transaction > 0 {
+		return c.transact(bodies)
+	}
 	sent := 0
 	return pipeline(&workload{bodies: bodies}, inFlight, func(body []byte) (receipt string, err error) {
 		sent++
 		receipt = strconv.Itoa(sent)
-		if c.put("SEND", body, "destination", c.destination, "persistent", "true", "receipt", receipt); len(c.out) >= ioSize {
+		if c.putMessage(body, "", receipt); len(c.out) >= ioSize {
 			err = c.flush()
 		}
 		return receipt, err
@@ -104,24 +165,36 @@ func (c *stompConn) send(bodies [][]byte, inFlight int) error {
 	})
 }
 
+func (c *stompConn) next() (m stompMessage, err error) {
+	if len(c.early) > 0 {
+		m, c.early = c.early[0], c.early[1:]
+		return m, nil
+	}
+	f, err := c.expect("MESSAGE")
+	if err != nil {
+		return m, err
+	}
+	return stompMessage{f.Body, f.Get("ack")}, nil
+}
+
 func (c *stompConn) take(messages int, w *workload) error {
+	var unanswered acks
 	for taken := 1; taken <= messages; taken++ {
-		f, err := c.expect("MESSAGE")
+		m, err := c.next()
 		if err != nil {
 			return err
 		}
-		if err := w.receive(f.Body); err != nil {
+		if err := w.receive(m.body); err != nil {
 			return err
 		}
-		if taken%ackBatch == 0 || taken == messages {
-			c.put("ACK", nil, "id", f.Get("ack"))
+		if unanswered.due(m.body, taken == messages) {
+			c.put("ACK", nil, "id", m.ack)
 		}
 	}
-	return nil
+	return c.flush()
 }
 
 func (c *stompConn) finish() error {
 	c.put("DISCONNECT", nil, "receipt", "bye")
-	_, err := c.expect("RECEIPT")
-	return err
+	return c.awaitReceipt()
 }

@@ -49,14 +49,20 @@ func openCluster(flags ...string) openQueue {
 	return func(r *round) (queue, error) { return r.startCluster(flags...) }
 }
 
-func (r *round) startCluster(flags ...string) (_ *clusterQueue, err error) {
-	c := &clusterQueue{sdkQueue: &sdkQueue{hub: &hub{round: r}}, leads: slices.Contains(flags, leadWhileActive)}
+func (r *round) startCluster(flags ...string) (*clusterQueue, error) {
+	return r.startClusterWith(func(*launch.Member) []string { return flags })
+}
+
+func (r *round) startClusterWith(flagsOf func(*launch.Member) []string) (_ *clusterQueue, err error) {
+	c := &clusterQueue{sdkQueue: &sdkQueue{hub: &hub{round: r}}}
 	if c.Cluster, err = r.NewCluster(); err != nil {
 		return nil, err
 	}
 	r.atEnd(func() error { c.Kill(); return nil })
 	err = os.WriteFile(r.path("dxp.yaml"), []byte(queueConfig), 0o600)
 	for _, m := range c.Members {
+		flags := flagsOf(m)
+		c.leads = slices.Contains(flags, leadWhileActive)
 		err = errors.Join(err, m.Start(r.ctx, append(flags, "--apply", r.path("dxp.yaml"))...))
 	}
 	if err != nil {
@@ -99,7 +105,7 @@ func takeovers(r *round, messages int) ([]figure, error) {
 	if err != nil {
 		return nil, err
 	}
-	w := newWorkload(min(messages, backlogBatch))
+	w := newWorkload(r.random(), min(messages, backlogBatch))
 	for left := messages; left > 0 && err == nil; left -= len(w.bodies) {
 		err = c.send(r.ctx, &workload{bodies: w.bodies[:min(left, len(w.bodies))]}, window)
 	}

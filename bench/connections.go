@@ -41,7 +41,7 @@ func idleConnections(c messagingClient, connections int, rest time.Duration) fun
 		if err != nil {
 			return nil, err
 		}
-		w := newWorkload(1)
+		w := newWorkload(r.random(), 1)
 		if err := out.send(w.bodies, 1); err != nil {
 			return nil, err
 		}

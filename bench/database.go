@@ -12,6 +12,7 @@ type databaseKind struct {
 	name      string
 	open      func(*round) (*database, error)
 	table     string // creates the table for the importers, keyed as dxp keys its own
+	clear     string // empties it
 	importers []importer
 }
 
@@ -41,5 +42,9 @@ func (db *database) expect(ctx context.Context, want totals) error {
 	if err := db.QueryRowContext(ctx, "SELECT count(*), coalesce(sum(humidity), 0) FROM observations").Scan(&got.rows, &got.humidity); err != nil {
 		return err
 	}
+	return got.expect(want)
+}
+
+func (got totals) expect(want totals) error {
 	return errors.Join(expectCount("rows", got.rows, want.rows), expectCount("as the sum of humidity", got.humidity, want.humidity))
 }

@@ -7,7 +7,6 @@ import (
 
 	"dxp/bench/launch"
 	"dxp/client"
-	"dxp/message"
 	dxpv1 "dxp/proto/dxp/v1"
 )
 
@@ -58,14 +57,18 @@ func (h *hub) dial(profile client.Profile) (*client.Client, error) {
 }
 
 // connect returns a new connection of the app.
-func (h *hub) connect() (*client.Client, error) {
+func (h *hub) connect() (*client.Client, error) { return h.connectFor(h.round) }
+
+// connectFor returns one that lasts for another round than the hub's.
+func (h *hub) connectFor(r *round) (*client.Client, error) {
 	profile, err := client.LoadProfile(h.profile)
 	if err != nil {
 		return nil, err
 	}
-	c, err := h.dial(profile)
+	c, err := client.Dial(profile)
 	if err == nil {
-		_, err = c.Info(h.round.ctx)
+		r.atEnd(c.Close)
+		_, err = c.Info(r.ctx)
 	}
 	return c, err
 }
@@ -121,28 +124,17 @@ func openSDKWith(r *round, flags ...string) (queue, error) {
 }
 
 func (q *sdkQueue) send(ctx context.Context, w *workload, inFlight int) error {
-	return pipeline(w, inFlight, func(body []byte) (*client.Receipt, error) {
-		return q.sender.SendAsync(ctx, dxpQueue, &message.Message{Body: body})
-	}, func(receipt *client.Receipt) error {
-		_, err := receipt.Wait(ctx)
-		return err
-	})
+	return (&sdkSender{ctx: ctx, client: q.sender, destination: dxpQueue}).send(w.bodies, inFlight)
 }
 
 func (q *sdkQueue) consume(ctx context.Context, w *workload) error {
-	receiver, err := q.receiver.Receive(ctx, dxpQueue, client.ReceiveOptions{Prefetch: window})
+	in, err := q.receiver.Receive(ctx, dxpQueue, client.ReceiveOptions{Prefetch: window})
 	if err != nil {
 		return err
 	}
-	for range w.bodies {
-		d, err := receiver.Next(ctx)
-		if err != nil {
-			return err
-		}
-		if err := w.receive(d.Body); err != nil {
-			return err
-		}
-		d.Ack()
+	receiver := sdkReceiver{ctx, in}
+	if err := receiver.take(len(w.bodies), w); err != nil {
+		return err
 	}
-	return receiver.Close(ctx)
+	return receiver.finish()
 }

@@ -52,9 +52,14 @@ func (q cliQueue) send(ctx context.Context, w *workload, inFlight int) error {
 
 func (q cliQueue) consume(ctx context.Context, w *workload) error {
 	cmd := q.round.Command(ctx, "receive", dxpQueue, "--count", strconv.Itoa(len(w.bodies)), "--prefetch", strconv.Itoa(window), "--profile", q.profile)
+	return receiveLines(cmd, w)
+}
+
+// receiveLines runs cmd, and gives w each line that it prints.
+func receiveLines(cmd *exec.Cmd, w *workload) error {
 	return readOutput(cmd, func(bodies io.Reader) (err error) {
 		lines := bufio.NewScanner(bodies)
-		lines.Buffer(make([]byte, pipeSize), pipeSize)
+		lines.Buffer(make([]byte, pipeSize), 64<<20)
 		for err == nil && lines.Scan() {
 			err = w.receive(lines.Bytes())
 		}

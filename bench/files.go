@@ -34,7 +34,7 @@ func filesScenario(s scale, kind databaseKind) scenario {
 
 func ship(kind databaseKind, files int, setUp shipper) func(*round) ([]figure, error) {
 	return func(r *round) ([]figure, error) {
-		source := newStation(rowsPerFile)
+		source := newStation(r.random(), rowsPerFile)
 		names, err := source.fill(r.path(stationDir), files)
 		if err != nil {
 			return nil, err

@@ -150,7 +150,7 @@ func (f *fleet) work(period time.Duration) error {
 	if err != nil {
 		return err
 	}
-	content := newWorkload(5).lines[:5000]
+	content := newWorkload(r.random(), 5).lines[:5000]
 	for i := range fleetPeriods {
 		name, end := fmt.Sprint(i, ".dat"), time.Now().Add(period)
 		for _, dir := range f.stations {

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"math/rand/v2"
 	"net"
 	"net/url"
 	"os"
@@ -52,7 +51,7 @@ func moveByFTP(r *round, open func(*round) (ftpSite, error), files, size int, do
 	if err != nil {
 		return nil, err
 	}
-	random := rand.NewChaCha8([32]byte{})
+	random := r.random()
 	for i := range files {
 		file, err := os.Create(r.path(fmt.Sprint(i, ".bin")))
 		if err != nil {

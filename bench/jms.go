@@ -5,8 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"time"
-
-	"golang.org/x/sync/errgroup"
 )
 
 // messagingClient connects to a broker. A connection ends with its context.
@@ -69,7 +67,7 @@ func (t traffic) through(open openBroker, c messagingClient) func(*round) ([]fig
 		if err != nil {
 			return nil, err
 		}
-		bodies := newWorkload(t.messages).bodies
+		bodies := newWorkload(r.random(), t.messages).bodies
 		if _, _, err := t.pass(r, b, c, bodies); err != nil {
 			return nil, fmt.Errorf("warming up: %w", err)
 		}
@@ -83,8 +81,8 @@ func (t traffic) through(open openBroker, c messagingClient) func(*round) ([]fig
 
 // pass does the job once. Each receiver gets every body, since it takes that many and refuses a repeat.
 func (t traffic) pass(r *round, b *broker, c messagingClient, bodies [][]byte) (wall, cpu time.Duration, err error) {
-	ctx, hangUp := context.WithCancelCause(r.ctx)
-	defer hangUp(nil)
+	ctx, hangUp := context.WithCancel(r.ctx)
+	defer hangUp()
 	var jobs []func() error
 	for i := range b.sources {
 		in, err := c.receiver(ctx, b, i)
@@ -107,22 +105,7 @@ func (t traffic) pass(r *round, b *broker, c messagingClient, bodies [][]byte) (
 		share := bodies[i*len(bodies)/t.senders : (i+1)*len(bodies)/t.senders]
 		jobs = append(jobs, func() error { return senders[i].send(share, t.inFlight) })
 	}
-	wall, cpu, err = r.timed(func() error {
-		var all errgroup.Group
-		for _, job := range jobs {
-			all.Go(func() error {
-				err := job()
-				if err != nil {
-					hangUp(err)
-				}
-				return err
-			})
-		}
-		if all.Wait() != nil {
-			return context.Cause(ctx)
-		}
-		return nil
-	}, b.pids...)
+	wall, cpu, err = r.timed(func() error { return r.together(len(jobs), jobs...) }, b.pids...)
 	for i := 0; i < len(senders) && err == nil; i++ {
 		err = senders[i].finish()
 	}
@@ -132,7 +115,7 @@ func (t traffic) pass(r *round, b *broker, c messagingClient, bodies [][]byte) (
 // expectEmpty checks that the server has nothing more for any receiver.
 func (b *broker) expectEmpty(ctx context.Context) (err error) {
 	for i, source := range b.sources {
-		l, failure := amqpReceiver(ctx, b.url, subscriberName(i), source)
+		l, failure := amqpReceiver(ctx, b.url, b.subscriber(i), source)
 		if failure == nil {
 			failure = l.expectEmpty()
 		}
@@ -140,5 +123,3 @@ func (b *broker) expectEmpty(ctx context.Context) (err error) {
 	}
 	return err
 }
-
-func subscriberName(i int) string { return fmt.Sprint("subscriber-", i) }

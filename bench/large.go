@@ -39,7 +39,7 @@ func largeScenario(s scale, kind databaseKind, keyed bool) scenario {
 
 func loadLarge(kind databaseKind, rows int, setUp func(*round, *database) (shipment, error)) func(*round) ([]figure, error) {
 	return func(r *round) ([]figure, error) {
-		want, _, err := writeLarge(r.path(largeFile), rows)
+		want, _, err := writeLarge(r, rows)
 		if err != nil {
 			return nil, err
 		}
@@ -76,27 +76,34 @@ func loadLarge(kind databaseKind, rows int, setUp func(*round, *database) (shipm
 	}
 }
 
-// writeLarge writes at least so many rows. Its times have no Z, which LOAD DATA would warn of in every row.
-func writeLarge(path string, rows int) (_ totals, size int64, err error) {
-	file, err := os.Create(path)
+// writeLarge writes at least so many rows.
+func writeLarge(r *round, rows int) (_ totals, size int64, err error) {
+	file, err := os.Create(r.path(largeFile))
 	if err != nil {
 		return totals{}, 0, err
 	}
-	source, out := newStation(rowsPerFile), bufio.NewWriterSize(file, 1<<20)
+	source, out := newStation(r.random(), rowsPerFile), bufio.NewWriterSize(file, 1<<20)
 	for source.rows < rows && err == nil {
 		_, text := source.next()
 		if size > 0 {
 			_, text, _ = bytes.Cut(text, []byte("\n"))
 		}
 		var n int
-		n, err = out.Write(bytes.ReplaceAll(text, []byte("Z,"), []byte(",")))
+		n, err = out.Write(withoutZone(text))
 		size += int64(n)
 	}
 	return source.totals, size, errors.Join(cmp.Or(err, out.Flush()), file.Close())
 }
 
+// withoutZone takes the Z from a station's times, of which LOAD DATA would warn in every row.
+func withoutZone(text []byte) []byte { return bytes.ReplaceAll(text, []byte("Z,"), []byte(",")) }
+
+func loadConfigInUTC(db *database) string {
+	return strings.Replace(fmt.Sprintf(loadConfig, db.url), "{type: time}", "{type: time, zone: UTC}", 1)
+}
+
 func (r *round) startLargeHub(db *database, keyed bool) (*hub, error) {
-	config := strings.Replace(fmt.Sprintf(loadConfig, db.url), "{type: time}", "{type: time, zone: UTC}", 1)
+	config := loadConfigInUTC(db)
 	if !keyed {
 		config = strings.Replace(config, "key: [station, time]", "append: true", 1)
 	}
@@ -150,7 +157,7 @@ func hugeScenario(s scale) scenario {
 		name: "large-memory",
 		job:  fmt.Sprintf("one file of %s rows goes through `dxp put` into PostgreSQL", count(rows)),
 		contenders: []contender{{"dxp", func(r *round) ([]figure, error) {
-			want, size, err := writeLarge(r.path(largeFile), rows)
+			want, size, err := writeLarge(r, rows)
 			if err != nil {
 				return nil, err
 			}

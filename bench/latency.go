@@ -33,7 +33,7 @@ func fileToRow(kind databaseKind, files int) func(*round) ([]figure, error) {
 			return nil, err
 		}
 		// One file goes first, untimed, so that the agent is connected and the table exists.
-		source := newStation(rowsPerFile)
+		source := newStation(r.random(), rowsPerFile)
 		if _, err := source.fill(r.path(stationDir), 1); err != nil {
 			return nil, err
 		}

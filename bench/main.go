@@ -1,13 +1,15 @@
 // Command bench measures dxp beside its peers, all as real processes on loopback, and prints
 // Markdown tables. It runs on Linux, and starts its peers with scripts/peers.
 //
-//	go run ./bench [-rounds N] [-scale F] [-dir DIR] [SCENARIO...]
+//	go run ./bench [-rounds N] [-scale F] [-seed N] [-dir DIR] [SCENARIO...]
+//	go run ./bench matrix [-features LIST] [-interfaces LIST] [-sizes LIST] [-clients LIST] [-depths LIST] [-full]
 //
 // A scenario is one file that returns a [scenario], and one line in [scenarios]. A message broker
 // is one file that implements [queue], and one line in each scenario that it enters.
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"flag"
@@ -25,6 +27,7 @@ import (
 type scenario struct {
 	name       string
 	job        string
+	rounds     int         // if it is too long for more
 	contenders []contender // the first is dxp, and the ratios are against it
 }
 
@@ -72,25 +75,35 @@ func scenarios(s scale) []scenario {
 		portalScenario(s),
 		traceCostScenario(s),
 		traceQueriesScenario(s),
+		growthScenario(s),
 	}, slices.Concat(transferScenarios(s), siteScenarios(s))...)
 }
 
 type options struct {
-	rounds int
-	scale  float64
-	dir    string
-	only   string
+	rounds  int
+	scale   float64
+	dir     string
+	only    string
+	seed    uint64
+	program string
+}
+
+// registerLab adds the flags that the scenarios and the matrix share.
+func (o *options) registerLab(flags *flag.FlagSet) {
+	flags.StringVar(&o.dir, "dir", o.dir, "a folder on the disk to measure, which every user can enter")
+	flags.StringVar(&o.program, "dxp", o.program, "the program to measure, in place of a build of this tree")
+	flags.Uint64Var(&o.seed, "seed", o.seed, "from which every input is made")
 }
 
 func main() {
 	log.SetFlags(0)
-	var o options
+	o := options{dir: os.TempDir(), seed: 1}
+	o.registerLab(flag.CommandLine)
 	flag.IntVar(&o.rounds, "rounds", 3, "times that each contender does each job")
 	flag.Float64Var(&o.scale, "scale", 1, "size of the jobs; 0.001 only shows that they work")
-	flag.StringVar(&o.dir, "dir", os.TempDir(), "a folder on the disk to measure, which every user can enter")
 	flag.StringVar(&o.only, "only", "", "run only the contenders whose name holds this text")
 	flag.Usage = func() {
-		log.Print("Usage: go run ./bench [flags] [SCENARIO...]\n\nScenarios (the default is all):")
+		log.Print("Usage: go run ./bench [flags] [SCENARIO...]\n       go run ./bench matrix [flags], which has a -help of its own\n\nScenarios (the default is all):")
 		for _, s := range scenarios(1) {
 			log.Printf("  %-15s %s", s.name, s.job)
 		}
@@ -98,14 +111,18 @@ func main() {
 		flag.PrintDefaults()
 	}
 	flag.Parse()
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	chosen, err := choose(flag.Args(), o)
-	if err != nil {
+	switch {
+	case flag.Arg(0) == "matrix":
+		err = matrixCommand(ctx, flag.Args()[1:], o)
+	case err != nil:
 		log.Printf("bench: %v\n\n", err)
 		flag.Usage()
 		os.Exit(2)
+	default:
+		err = inLab(ctx, o, func(l *lab) error { return run(ctx, os.Stdout, l, chosen, o) })
 	}
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	err = run(ctx, os.Stdout, chosen, o)
 	stop()
 	if err != nil {
 		log.Fatalln("bench:", err)
@@ -134,18 +151,22 @@ func choose(names []string, o options) ([]scenario, error) {
 	return chosen, nil
 }
 
-// run prints each scenario's table as soon as it has one. A failure does not stop the other scenarios.
-func run(ctx context.Context, out io.Writer, chosen []scenario, o options) (err error) {
-	l, err := newLab(ctx, o.dir)
+// inLab builds dxp, does a job, and clears the lab away.
+func inLab(ctx context.Context, o options, job func(*lab) error) error {
+	l, err := newLab(ctx, o)
 	if err != nil {
 		return err
 	}
-	defer func() { err = errors.Join(err, os.RemoveAll(l.dir)) }()
+	return errors.Join(job(l), os.RemoveAll(l.dir))
+}
+
+// run prints each scenario's table as soon as it has one. A failure does not stop the other scenarios.
+func run(ctx context.Context, out io.Writer, l *lab, chosen []scenario, o options) (err error) {
 	if _, err := fmt.Fprintln(out, preamble(o)); err != nil {
 		return err
 	}
 	for _, s := range chosen {
-		results, failure := l.measure(ctx, s, o.rounds)
+		results, failure := l.measure(ctx, s, cmp.Or(s.rounds, o.rounds))
 		if failure == nil {
 			_, failure = fmt.Fprintln(out, table(s, results))
 		}

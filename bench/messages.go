@@ -28,7 +28,7 @@ func throughput(open openQueue, messages int) func(*round) ([]figure, error) {
 		if err != nil {
 			return nil, err
 		}
-		w := newWorkload(messages)
+		w := newWorkload(r.random(), messages)
 		wall, cpu, err := r.timed(func() error {
 			both, ctx := errgroup.WithContext(r.ctx)
 			both.Go(func() error { return q.consume(ctx, w) })

@@ -90,8 +90,12 @@ func startJetStream(r *round, synced bool, flags ...string) (*launch.Process, st
 func (q *jetStreamQueue) servers() []int { return []int{q.server.ID()} }
 
 func (q *jetStreamQueue) send(ctx context.Context, w *workload, inFlight int) error {
+	return publishJetStream(ctx, q.sender, w, inFlight)
+}
+
+func publishJetStream(ctx context.Context, js jetstream.JetStream, w *workload, inFlight int) error {
 	return pipeline(w, inFlight, func(body []byte) (jetstream.PubAckFuture, error) {
-		return q.sender.PublishAsync(jetStreamSubject, body)
+		return js.PublishAsync(jetStreamSubject, body)
 	}, func(receipt jetstream.PubAckFuture) error {
 		select {
 		case <-receipt.Ok():
@@ -111,7 +115,14 @@ func (q *jetStreamQueue) consume(ctx context.Context, w *workload) error {
 	}
 	defer messages.Stop()
 	defer context.AfterFunc(ctx, messages.Stop)()
-	for range w.bodies {
+	if err := takeJetStream(messages, len(w.bodies), w); err != nil {
+		return err
+	}
+	return q.awaitEmpty(ctx)
+}
+
+func takeJetStream(messages jetstream.MessagesContext, count int, w *workload) error {
+	for range count {
 		m, err := messages.Next()
 		if err != nil {
 			return err
@@ -120,6 +131,10 @@ func (q *jetStreamQueue) consume(ctx context.Context, w *workload) error {
 			return err
 		}
 	}
+	return nil
+}
+
+func (q *jetStreamQueue) awaitEmpty(ctx context.Context) error {
 	return launch.Await(ctx, 2*time.Millisecond, func() (bool, error) {
 		left, err := q.waiting(ctx)
 		return left == 0, err
@@ -132,4 +147,42 @@ func (q *jetStreamQueue) waiting(ctx context.Context) (int, error) {
 		return 0, err
 	}
 	return int(info.State.Msgs), nil
+}
+
+// natsClient is JetStream's own.
+var natsClient = messagingClient{
+	sender: func(ctx context.Context, b *broker) (sender, error) {
+		js, err := connectJetStream(b.clients, b.jetStream.sender.Conn().ConnectedUrl())
+		return natsLink{ctx: ctx, js: js}, err
+	},
+	receiver: func(ctx context.Context, b *broker, _ int) (receiver, error) {
+		messages, err := b.jetStream.consumer.Messages(jetstream.PullMaxMessages(window))
+		if err == nil {
+			context.AfterFunc(ctx, messages.Stop)
+		}
+		return natsLink{ctx: ctx, messages: messages, queue: b.jetStream}, err
+	},
+}
+
+type natsLink struct {
+	ctx      context.Context
+	js       jetstream.JetStream
+	messages jetstream.MessagesContext
+	queue    *jetStreamQueue
+}
+
+func (l natsLink) send(bodies [][]byte, inFlight int) error {
+	return publishJetStream(l.ctx, l.js, &workload{bodies: bodies}, inFlight)
+}
+
+func (l natsLink) take(messages int, w *workload) error {
+	return takeJetStream(l.messages, messages, w)
+}
+
+func (l natsLink) finish() error {
+	if l.queue == nil {
+		return nil
+	}
+	l.messages.Stop()
+	return l.queue.awaitEmpty(l.ctx)
 }

@@ -5,6 +5,7 @@ import (
 	"net/url"
 	"os"
 	"os/exec"
+	"strings"
 
 	_ "github.com/go-sql-driver/mysql" // for database/sql
 )
@@ -25,6 +26,7 @@ var mariadb = databaseKind{
 	table: `CREATE TABLE observations (station varchar(255) CHARACTER SET utf8mb4 COLLATE utf8mb4_nopad_bin, time datetime(6),
 		temp double, humidity bigint, pressure double, wind double,
 		PRIMARY KEY (station, time))`,
+	clear:     "TRUNCATE observations",
 	importers: []importer{{"`LOAD DATA LOCAL`", loadData}},
 }
 
@@ -32,9 +34,10 @@ func loadData(r *round, db *database, files []string) *exec.Cmd {
 	u, _ := url.Parse(db.url) // it was parsed to open the database
 	var script string
 	for _, file := range files {
-		script += fmt.Sprintf("LOAD DATA LOCAL INFILE '%s' INTO TABLE observations CHARACTER SET utf8mb4 FIELDS TERMINATED BY ',' IGNORE 1 LINES;", file)
+		script += fmt.Sprintf("LOAD DATA LOCAL INFILE '%s' INTO TABLE observations CHARACTER SET utf8mb4 FIELDS TERMINATED BY ',' IGNORE 1 LINES;\n", file)
 	}
-	cmd := r.command("mariadb", "--no-defaults", "--local-infile", "--host", u.Hostname(), "--port", u.Port(), "--user", u.User.Username(), "--execute", script, u.Path[1:])
+	cmd := r.command("mariadb", "--no-defaults", "--local-infile", "--host", u.Hostname(), "--port", u.Port(), "--user", u.User.Username(), u.Path[1:])
+	cmd.Stdin = strings.NewReader("START TRANSACTION;" + script + "COMMIT;")
 	password, _ := u.User.Password()
 	cmd.Env = append(os.Environ(), "MYSQL_PWD="+password)
 	return cmd

@@ -19,6 +19,7 @@ var postgres = databaseKind{
 	},
 	table: `CREATE TABLE observations (station text, time timestamptz, temp float8, humidity bigint, pressure float8, wind float8,
 		PRIMARY KEY (station, time))`,
+	clear: "TRUNCATE observations",
 	importers: []importer{
 		{"a `\\copy` per file", copyEachFile()},
 		{"a `\\copy` per file, all in one transaction", copyEachFile("--single-transaction")},

@@ -18,6 +18,7 @@ var sqlite = databaseKind{
 	},
 	table: `CREATE TABLE observations (station TEXT, time TEXT, temp REAL, humidity INTEGER, pressure REAL, wind REAL,
 		PRIMARY KEY (station, time)) WITHOUT ROWID`,
+	clear: "DELETE FROM observations",
 	importers: []importer{{"one `sqlite3 .import`", func(r *round, _ *database, _ []string) *exec.Cmd {
 		return r.command("sqlite3", "-bail", r.path(sqliteFile), `.import --csv "|tail -q -n +2 *.csv" observations`)
 	}}},

@@ -42,20 +42,29 @@ type workload struct {
 
 const numberDigits = 8
 
-func newWorkload(messages int) *workload {
-	w := &workload{lines: make([]byte, messages*lineSize), seen: make([]bool, messages)}
-	_, _ = rand.NewChaCha8([32]byte{}).Read(w.lines)
-	for i, b := range w.lines {
-		if b == '\n' || b == '\r' {
-			w.lines[i] = ' '
+func newWorkload(random *rand.ChaCha8, messages int) *workload {
+	w := &workload{seen: make([]bool, messages)}
+	w.lines, w.bodies = makeBodies(random, 0, messages, bodySize)
+	return w
+}
+
+// makeBodies numbers them from first. They lie in lines, each before a newline.
+func makeBodies(random *rand.ChaCha8, first, count, size int) (lines []byte, bodies [][]byte) {
+	lines = make([]byte, count*(size+1))
+	_, _ = random.Read(lines)
+	for _, end := range []byte("\n\r") {
+		for rest, i := lines, bytes.IndexByte(lines, end); i >= 0; i = bytes.IndexByte(rest, end) {
+			rest[i], rest = ' ', rest[i+1:]
 		}
 	}
-	for line := range slices.Chunk(w.lines, lineSize) {
-		copy(line, fmt.Sprintf("%0*d", numberDigits, len(w.bodies)))
-		line[bodySize] = '\n'
-		w.bodies = append(w.bodies, line[:bodySize:bodySize])
+	for line := range slices.Chunk(lines, size+1) {
+		for digit, n := numberDigits-1, first+len(bodies); digit >= 0; digit, n = digit-1, n/10 {
+			line[digit] = '0' + byte(n%10)
+		}
+		line[size] = '\n'
+		bodies = append(bodies, line[:size:size])
 	}
-	return w
+	return lines, bodies
 }
 
 // receive checks that a body was sent, is intact, and has not come before.
@@ -65,7 +74,7 @@ func (w *workload) receive(body []byte) error {
 		return fmt.Errorf("a body of %d bytes arrived that was never sent", len(body))
 	}
 	if w.seen[i] {
-		return fmt.Errorf("message %d arrived twice", i)
+		return fmt.Errorf("message %d arrived twice, or at the wrong consumer", i)
 	}
 	w.seen[i] = true
 	return nil
@@ -73,14 +82,15 @@ func (w *workload) receive(body []byte) error {
 
 // expectDrained checks that every body arrived and that the server holds none.
 func expectDrained(ctx context.Context, q queue, w *workload) error {
-	arrived := 0
-	for _, seen := range w.seen {
-		if seen {
-			arrived++
-		}
-	}
 	left, err := q.waiting(ctx)
-	return errors.Join(err, expectCount("messages received", arrived, len(w.bodies)), expectCount("messages left", left, 0))
+	return errors.Join(err, w.expectAll(), expectCount("messages left", left, 0))
+}
+
+func (w *workload) expectAll() error {
+	if i := slices.Index(w.seen, false); i >= 0 {
+		return fmt.Errorf("message %d has not arrived", i)
+	}
+	return nil
 }
 
 // pipeline sends the bodies in order, and waits for the oldest whenever inFlight are unconfirmed.

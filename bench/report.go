@@ -40,12 +40,15 @@ func quantile(values []float64, share float64) float64 {
 
 func median(values []float64) float64 { return quantile(values, 0.5) }
 
-func preamble(o options) string {
+func machine() string {
 	info, _ := os.ReadFile("/proc/cpuinfo")
 	_, model, _ := strings.Cut(string(info), "model name\t: ")
 	model, _, _ = strings.Cut(model, "\n")
-	return fmt.Sprintf("%d cores (%s), %s/%s, %s, scale %g. Each figure is the median of %d rounds, with the range in brackets.\n",
-		runtime.NumCPU(), model, runtime.GOOS, runtime.GOARCH, runtime.Version(), o.scale, o.rounds)
+	return fmt.Sprintf("%d cores (%s), %s/%s, %s", runtime.NumCPU(), model, runtime.GOOS, runtime.GOARCH, runtime.Version())
+}
+
+func preamble(o options) string {
+	return fmt.Sprintf("%s, seed %d, scale %g. A figure with a range in brackets is the median of %d rounds.\n", machine(), o.seed, o.scale, o.rounds)
 }
 
 // table writes a row for each contender. results holds their figures, round by round.
@@ -58,7 +61,7 @@ func table(s scenario, results [][][]figure) string {
 	if ranked {
 		header = append(header, "first row is faster by")
 	}
-	rows := [][]string{header, append([]string{"---"}, slices.Repeat([]string{"---:"}, len(header)-1)...)}
+	rows := [][]string{header}
 	speed := func(figures []figure) float64 { return figures[0].speed }
 	for i, rounds := range results {
 		row := []string{s.contenders[i].name}
@@ -70,7 +73,12 @@ func table(s scenario, results [][][]figure) string {
 		}
 		rows = append(rows, row)
 	}
-	text := fmt.Sprintf("### %s\n\n%s.\n\n", s.name, s.job)
+	return fmt.Sprintf("### %s\n\n%s.\n\n%s", s.name, s.job, markdownTable(rows))
+}
+
+// markdownTable takes the first row for the header, and aligns all but the first column to the right.
+func markdownTable(rows [][]string) (text string) {
+	rows = slices.Insert(rows, 1, append([]string{"---"}, slices.Repeat([]string{"---:"}, len(rows[0])-1)...))
 	for _, row := range rows {
 		text += "| " + strings.Join(row, " | ") + " |\n"
 	}

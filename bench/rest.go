@@ -34,7 +34,7 @@ func postMessages(connections, messages int) func(*round) ([]figure, error) {
 		if err != nil {
 			return nil, err
 		}
-		w := newWorkload(messages)
+		w := newWorkload(r.random(), messages)
 		wall, cpu, err := r.timed(func() error {
 			var senders errgroup.Group
 			for i := range connections {

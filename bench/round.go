@@ -2,9 +2,11 @@ package main
 
 import (
 	"context"
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"log"
+	"math/rand/v2"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -12,7 +14,10 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"time"
+
+	"golang.org/x/sync/errgroup"
 
 	"dxp/bench/launch"
 )
@@ -25,22 +30,28 @@ type lab struct {
 	dir         string
 	dxp         string
 	peersScript string
+	seed        uint64 // of every input
 }
 
-func newLab(ctx context.Context, parent string) (*lab, error) {
+func newLab(ctx context.Context, o options) (*lab, error) {
 	root, err := launch.Output(exec.CommandContext(ctx, "go", "list", "-m", "-f", "{{.Dir}}", "dxp"))
 	if err != nil {
 		return nil, err
 	}
-	if parent, err = filepath.Abs(parent); err != nil {
+	parent, err := filepath.Abs(o.dir)
+	if err != nil {
 		return nil, err
 	}
-	l := &lab{peersScript: filepath.Join(strings.TrimSpace(string(root)), "scripts", "peers")}
+	l := &lab{seed: o.seed, peersScript: filepath.Join(strings.TrimSpace(string(root)), "scripts", "peers")}
 	if l.dir, err = os.MkdirTemp(parent, "dxp-bench-"); err != nil {
 		return nil, err
 	}
-	log.Print("building dxp")
-	l.dxp, err = launch.Build(ctx, "dxp/cmd/dxp", l.dir)
+	if o.program != "" {
+		l.dxp, err = filepath.Abs(o.program)
+	} else {
+		log.Print("building dxp")
+		l.dxp, err = launch.Build(ctx, "dxp/cmd/dxp", l.dir)
+	}
 	if err = errors.Join(err, os.Chmod(l.dir, 0o711)); err != nil { // PostgreSQL may run as another user
 		return nil, errors.Join(err, os.RemoveAll(l.dir))
 	}
@@ -53,7 +64,7 @@ func (l *lab) measure(ctx context.Context, s scenario, rounds int) ([][][]figure
 	results := make([][][]figure, len(s.contenders))
 	for number := 1; number <= rounds; number++ {
 		for i, c := range s.contenders {
-			figures, err := l.play(ctx, c)
+			figures, err := play(ctx, l, roundLimit, c.run)
 			if err != nil {
 				return nil, fmt.Errorf("%s, %s: %w", s.name, c.name, err)
 			}
@@ -64,31 +75,71 @@ func (l *lab) measure(ctx context.Context, s scenario, rounds int) ([][][]figure
 	return results, nil
 }
 
-// round is one contender's turn. It has a new folder and new servers, and nothing else runs.
+// round is a folder, and all that is started in it and ends with it. A contender's turn is one, in
+// which nothing else runs.
 type round struct {
 	launch.Site
 	ctx      context.Context
+	cancel   context.CancelCauseFunc
 	lab      *lab
+	lock     sync.Mutex // clients connect at once
 	cleanups []func() error
 }
 
-func (l *lab) play(ctx context.Context, c contender) (figures []figure, err error) {
-	ctx, cancel := context.WithTimeoutCause(ctx, roundLimit, fmt.Errorf("not done after %v", roundLimit))
-	defer cancel()
-	r := &round{Site: launch.Site{Program: l.dxp, Dir: filepath.Join(l.dir, "round")}, ctx: ctx, lab: l}
-	if err := os.Mkdir(r.Dir, 0o711); err != nil {
+func (l *lab) newRound(ctx context.Context) (*round, error) {
+	dir, err := os.MkdirTemp(l.dir, "r")
+	if err != nil {
 		return nil, err
 	}
-	defer func() {
-		for _, cleanup := range slices.Backward(r.cleanups) {
-			err = errors.Join(err, cleanup())
-		}
-		err = errors.Join(err, os.RemoveAll(r.Dir))
-	}()
-	return c.run(r)
+	r := &round{Site: launch.Site{Program: l.dxp, Dir: dir}, lab: l}
+	r.ctx, r.cancel = context.WithCancelCause(ctx)
+	return r, os.Chmod(dir, 0o711)
 }
 
-func (r *round) atEnd(cleanup func() error) { r.cleanups = append(r.cleanups, cleanup) }
+func (r *round) end() (err error) {
+	for _, cleanup := range slices.Backward(r.cleanups) {
+		err = errors.Join(err, cleanup())
+	}
+	r.cancel(nil)
+	return errors.Join(err, os.RemoveAll(r.Dir))
+}
+
+// play does a job in a new round.
+func play[Result any](ctx context.Context, l *lab, limit time.Duration, job func(*round) (Result, error)) (result Result, err error) {
+	ctx, cancel := context.WithTimeoutCause(ctx, limit, fmt.Errorf("not done after %v", limit))
+	defer cancel()
+	r, err := l.newRound(ctx)
+	if err != nil {
+		return result, err
+	}
+	defer func() { err = errors.Join(err, r.end()) }()
+	return job(r)
+}
+
+// together does jobs at once. The first failure ends the round's context, and so the other jobs.
+func (r *round) together(limit int, jobs ...func() error) error {
+	var all errgroup.Group
+	all.SetLimit(limit)
+	for _, job := range jobs {
+		all.Go(func() error {
+			err := job()
+			if err != nil {
+				r.cancel(err)
+			}
+			return err
+		})
+	}
+	if all.Wait() != nil {
+		return context.Cause(r.ctx)
+	}
+	return nil
+}
+
+func (r *round) atEnd(cleanup func() error) {
+	r.lock.Lock()
+	defer r.lock.Unlock()
+	r.cleanups = append(r.cleanups, cleanup)
+}
 
 func (r *round) killAtEnd(p *launch.Process) {
 	r.atEnd(func() error { p.Kill(); return nil })
@@ -114,6 +165,10 @@ func (r *round) start(cmd *exec.Cmd) (*launch.Process, error) {
 // calm finishes what setting up left behind, so that the job is not charged for it.
 func (r *round) calm() error {
 	debug.FreeOSMemory()
+	return r.syncDisk()
+}
+
+func (r *round) syncDisk() error {
 	_, err := launch.Output(r.command("sync", "--file-system", "."))
 	return err
 }
@@ -182,6 +237,13 @@ func (r *round) startPeer(name string) (peer, error) {
 		p.pids = append(p.pids, pid)
 	}
 	return p, nil
+}
+
+// random returns the same bytes in every round.
+func (r *round) random() *rand.ChaCha8 {
+	var seed [32]byte
+	binary.LittleEndian.PutUint64(seed[:], r.lab.seed)
+	return rand.NewChaCha8(seed)
 }
 
 func expectCount(what string, got, want int) error {

@@ -27,7 +27,7 @@ func needleInHaystack(r *round, others int) ([]figure, error) {
 	if err != nil {
 		return nil, err
 	}
-	bodies := newWorkload(min(others, backlogBatch) + 2).bodies
+	bodies := newWorkload(r.random(), min(others, backlogBatch)+2).bodies
 	needles, bodies := bodies[:2], bodies[2:]
 	for left := others; left > 0; left -= len(bodies) {
 		if err := hay.send(bodies[:min(left, len(bodies))], window); err != nil {
@@ -76,10 +76,7 @@ func (h *jmsHub) findNeedles(needles [][]byte) (first, later time.Duration, err 
 		return 0, 0, err
 	}
 	source := h.sources[0]
-	source.Filter = frame.Map{{
-		Key:   frame.Symbol("jms-selector"),
-		Value: frame.Described{Descriptor: uint64(frame.DescSelectorFilter), Value: "kind = 'needle'"},
-	}}
+	source.Filter = selectorFilter("kind = 'needle'")
 	w := &workload{bodies: needles, seen: make([]bool, len(needles))}
 	var in *amqpLink
 	first, _, err = h.round.timed(func() (err error) {

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"math/rand/v2"
 	"net"
 	"os"
 	"strings"
@@ -87,7 +86,7 @@ func (job sftpJob) run(r *round, open func(*round) (sftpSite, error), put string
 }
 
 func (job sftpJob) write(r *round) error {
-	random, err := rand.NewChaCha8([32]byte{}), os.Mkdir(r.path("source"), 0o700)
+	random, err := r.random(), os.Mkdir(r.path("source"), 0o700)
 	for i := 0; i < job.files && err == nil; i++ {
 		var file *os.File
 		if file, err = os.Create(r.path(fmt.Sprint("source/", i, ".bin"))); err == nil {

@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"math/rand/v2"
 	"os"
 	"path/filepath"
 	"strings"
@@ -69,13 +68,13 @@ func startSites(r *round, home string, line nettest.Link) (*sitesQueue, error) {
 	if err != nil {
 		return nil, err
 	}
-	east, err := h.startGateway("east", line)
+	east, err := h.startGateway("east", line, "--tls")
 	if err != nil {
 		return nil, err
 	}
 	q, last := &sitesQueue{sdkQueue: sdkQueue{hub: h}, nodes: []*hub{east, h}}, h
 	if home != "hub" {
-		if last, err = h.startGateway(home, line); err != nil {
+		if last, err = h.startGateway(home, line, "--tls"); err != nil {
 			return nil, err
 		}
 		q.nodes = append(q.nodes, last)
@@ -88,7 +87,7 @@ func startSites(r *round, home string, line nettest.Link) (*sitesQueue, error) {
 }
 
 // startGateway returns a node like the hub, whose profile is that of the same app.
-func (h *hub) startGateway(name string, line nettest.Link) (*hub, error) {
+func (h *hub) startGateway(name string, line nettest.Link, flags ...string) (*hub, error) {
 	r := h.round
 	site := launch.Site{Program: r.Program, Dir: r.path(name)}
 	parentFile, err := r.Key(r.ctx, name)
@@ -97,13 +96,14 @@ func (h *hub) startGateway(name string, line nettest.Link) (*hub, error) {
 	}
 	parent, parentErr := client.LoadProfile(parentFile)
 	app, appErr := client.LoadProfile(h.profile)
-	address, err := cargo{link: line}.across(r, strings.TrimPrefix(h.Admin.URLs[0], "https://"))
-	parent.URLs = []string{"https://" + address}
+	scheme, address, _ := strings.Cut(h.Admin.URLs[0], "://")
+	address, err = cargo{link: line}.across(r, address)
+	parent.URLs = []string{scheme + "://" + address}
 	if err := errors.Join(parentErr, appErr, err, os.Mkdir(site.Dir, 0o700), os.WriteFile(parentFile, parent.JSON(), 0o600)); err != nil {
 		return nil, err
 	}
 	g := &hub{round: r, profile: filepath.Join(site.Dir, "bench.json")}
-	if g.Hub, err = site.Serve(r.ctx, "--parent", parentFile, "--tls"); err != nil {
+	if g.Hub, err = site.Serve(r.ctx, append(flags, "--parent", parentFile)...); err != nil {
 		return nil, err
 	}
 	r.killAtEnd(g.Process)
@@ -158,7 +158,7 @@ func fileOver(line nettest.Link, size int) func(*round) ([]figure, error) {
 			return nil, err
 		}
 		content := make([]byte, size)
-		_, _ = rand.NewChaCha8([32]byte{}).Read(content)
+		_, _ = r.random().Read(content)
 		if _, err := q.sender.Put(r.ctx, dxpQueue, &message.Message{File: &message.File{Name: "large"}}, bytes.NewReader(content), int64(size)); err != nil {
 			return nil, err
 		}

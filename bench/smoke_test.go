@@ -16,7 +16,7 @@ func TestDXPFinishesEveryScenario(t *testing.T) {
 		t.Fatal(err)
 	}
 	var out strings.Builder
-	if err := run(t.Context(), &out, chosen, o); err != nil {
+	if err := inLab(t.Context(), o, func(l *lab) error { return run(t.Context(), &out, l, chosen, o) }); err != nil {
 		t.Fatal(err)
 	}
 	if tables := strings.Count(out.String(), "### "); tables != len(scenarios(1)) {

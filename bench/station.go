@@ -41,8 +41,8 @@ type station struct {
 // totals is what a table must add up to.
 type totals struct{ rows, humidity int }
 
-func newStation(rowsPerFile int) *station {
-	return &station{random: rand.New(rand.NewPCG(1, 2)), rowsPerFile: rowsPerFile}
+func newStation(random rand.Source, rowsPerFile int) *station {
+	return &station{random: rand.New(random), rowsPerFile: rowsPerFile}
 }
 
 // next returns the name and the text of one more file, whose keys no other file has.

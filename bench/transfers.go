@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"math/rand/v2"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -72,7 +71,7 @@ func (c cargo) scenario(name, where string, contenders ...contender) scenario {
 
 func (c cargo) by(name string, setUp carrier) contender {
 	return contender{name, func(r *round) ([]figure, error) {
-		names, err := c.write(r.path(stationDir))
+		names, err := c.write(r)
 		if err != nil {
 			return nil, err
 		}
@@ -128,11 +127,12 @@ func runWatched(cmd *exec.Cmd) (seen memory, err error) {
 	}
 }
 
-func (c cargo) write(dir string) (names []string, err error) {
+func (c cargo) write(r *round) (names []string, err error) {
+	dir := r.path(stationDir)
 	if err := os.MkdirAll(dir, 0o755); err != nil {
 		return nil, err
 	}
-	random := rand.NewChaCha8([32]byte{})
+	random := r.random()
 	for i := range c.files {
 		names = append(names, fmt.Sprintf("%05d.bin", i))
 		file, err := os.Create(filepath.Join(dir, names[i]))

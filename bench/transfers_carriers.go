@@ -10,6 +10,7 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
+	"time"
 
 	"dxp/bench/launch"
 	"dxp/client"
@@ -110,8 +111,7 @@ func byRsync(up bool) carrier {
 		} else {
 			from = "peer:" + from
 		}
-		shell := `ssh "` + strings.Join(options, `" "`) + `"`
-		return carriage{command: r.command("rsync", "--recursive", "--times", "--fsync", "--whole-file", "--rsh", shell, from, to), servers: servers}, err
+		return carriage{command: r.command("rsync", "--recursive", "--times", "--fsync", "--whole-file", "--rsh", sshShell(options), from, to), servers: servers}, err
 	}
 }
 
@@ -127,4 +127,29 @@ func bySFTP(up bool) carrier {
 		cmd.Stdin = strings.NewReader(fmt.Sprintf("%s %q %q\n", verb, filepath.Join(r.path(stationDir), names[0]), r.path(receivedDir)))
 		return carriage{command: cmd, servers: servers}, err
 	}
+}
+
+// sshShell is ssh with its options, as rsync takes it.
+func sshShell(options []string) string { return `ssh "` + strings.Join(options, `" "`) + `"` }
+
+// sshSettings asks ssh how it would connect.
+func sshSettings(r *round, options []string) (map[string]string, error) {
+	out, err := launch.Output(r.command("ssh", append(options, "-G", "peer")...))
+	settings := map[string]string{}
+	for line := range strings.Lines(string(out)) {
+		name, value, _ := strings.Cut(strings.TrimSpace(line), " ")
+		settings[name] = value
+	}
+	return settings, err
+}
+
+// shareSSH opens a connection for the round, which others with the same ControlPath go through.
+func shareSSH(r *round, options []string) error {
+	master, err := r.start(r.command("ssh", append(options, "-M", "-N", "peer")...))
+	if err != nil {
+		return err
+	}
+	return launch.Await(r.ctx, 20*time.Millisecond, func() (bool, error) {
+		return r.command("ssh", append(options, "-O", "check", "peer")...).Run() == nil, nil
+	}, master)
 }

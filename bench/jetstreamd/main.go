@@ -24,6 +24,7 @@ func main() {
 		JetStream:  true,
 		StoreDir:   "jetstream",
 		SyncAlways: *synced,
+		MaxPayload: 16 << 20,
 	}
 	if *member != "" {
 		address, err := netip.ParseAddrPort(*member)

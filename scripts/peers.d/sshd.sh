@@ -27,6 +27,8 @@ start_peer() {
 		AllowUsers $(id -un)
 		AuthenticationMethods publickey
 		DisableForwarding yes
+		MaxSessions 2000
+		MaxStartups 2000
 		PidFile none
 		StrictModes no
 		UsePAM $pam
