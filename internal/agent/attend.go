@@ -14,7 +14,7 @@ import (
 
 	"dxp/client"
 	"dxp/fault"
-	"dxp/internal/version"
+	build "dxp/internal/version"
 )
 
 const (
@@ -59,7 +59,7 @@ type status struct {
 func newAttendant(name, folder string, managed bool, log *slog.Logger) *attendant {
 	host, _ := os.Hostname() // it is only for show
 	return &attendant{
-		self: client.AgentReport{ID: name, Host: host, Folder: folder, Managed: managed, Version: version.String() + " " + runtime.GOOS + "/" + runtime.GOARCH},
+		self: client.AgentReport{ID: name, Host: host, Folder: folder, Managed: managed, Version: build.String() + " " + runtime.GOOS + "/" + runtime.GOARCH},
 		log:  log, changed: make(chan struct{}, 1), ordered: make(chan struct{}, 1), desks: map[string]*desk{},
 	}
 }
