@@ -61,7 +61,7 @@ type file struct {
 }
 
 func newCollector(x *exchange.Exchange, name string, settings config.Collection, log *slog.Logger, open func(context.Context) (remote.Folder, error)) *collector {
-	status := supervise.Transfer{Kind: "collection", Name: name, Queue: settings.To, Place: config.Shown(settings.From)}
+	status := supervise.Transfer{Kind: "collection", Name: name, Queue: settings.To, Place: config.HidePasswords(settings.From)}
 	return &collector{
 		Collection: settings, name: name, x: x, session: x.StandIn("collection:"+name, settings.App, settings.To),
 		progress: supervise.NewProgress(status, log, settings.From, settings.Passphrase), open: open, settle: settings.SettleOr(agent.DefaultSettle),

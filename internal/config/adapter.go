@@ -237,7 +237,7 @@ func (c checker) web(at path, w Web) {
 
 // sampleURL fills in a URL without the values of its variables.
 func sampleURL(written string) (string, error) {
-	if hidePasswords(written) != written {
+	if HidePasswords(written) != written {
 		return "", errors.New("an export would show this password: write ${VARIABLE}")
 	}
 	if first := variable.FindStringIndex(written); first != nil && first[0] == 0 {

@@ -49,7 +49,7 @@ func (a Alert) Covers(subject string) bool {
 	first, _, _ := strings.Cut(subject, "/")
 	return slices.ContainsFunc(a.For, func(pattern string) bool {
 		pattern = queueNamed(pattern).Name
-		return matches(pattern, subject) || matches(pattern, first)
+		return Matches(pattern, subject) || Matches(pattern, first)
 	})
 }
 
@@ -212,7 +212,7 @@ func (c checker) channel(at path, ch Channel) {
 		c.at(at.to("to"), "this URL is a secret: write it, or its token, as ${VARIABLE}")
 	}
 	for _, written := range []string{ch.To, ch.Mail.Server} {
-		if hidePasswords(written) != written {
+		if HidePasswords(written) != written {
 			c.at(at, "write a password as ${VARIABLE}, and set that in the node's environment")
 		}
 	}

@@ -84,7 +84,7 @@ func (d *Document) resolveBridges(file, live *Document, found *problems) {
 func withPasswordsHidden(bridges map[string]Bridge) map[string]Bridge {
 	safe := make(map[string]Bridge, len(bridges))
 	for name, b := range bridges {
-		b.URL = hidePasswords(b.URL)
+		b.URL = HidePasswords(b.URL)
 		safe[name] = b
 	}
 	return safe

@@ -131,8 +131,8 @@ func checkEncoding(address string) error {
 	return nil
 }
 
-// hidePasswords replaces each password that is written out. One that is only a variable is no secret.
-func hidePasswords(written string) string {
+// HidePasswords replaces each password that is written out. One that is only a variable is no secret.
+func HidePasswords(written string) string {
 	if strings.HasPrefix(written, sqliteScheme) {
 		return written
 	}
@@ -154,7 +154,7 @@ func restorePasswords(written, stored string) (string, error) {
 	if !strings.Contains(written, hidden) || strings.HasPrefix(written, sqliteScheme) {
 		return written, nil
 	}
-	if hidePasswords(stored) != written {
+	if HidePasswords(stored) != written {
 		return written, fmt.Errorf("%s stands for the stored password, and this node has none for this very URL: write the password, or ${VARIABLE}", hidden)
 	}
 	return stored, nil

@@ -69,7 +69,7 @@ func (a App) MayReceive(d message.Destination) bool { return listed(a.Receive, d
 func listed(patterns []string, d message.Destination) bool {
 	return slices.ContainsFunc(patterns, func(pattern string) bool {
 		kind, name := splitPattern(pattern)
-		return matches(kind, string(d.Kind)) && matches(name, d.Name)
+		return Matches(kind, string(d.Kind)) && Matches(name, d.Name)
 	})
 }
 
@@ -81,9 +81,9 @@ func splitPattern(pattern string) (kind, name string) {
 	return string(message.Queue), pattern
 }
 
-// matches compares text with a pattern whose only special character is *.
+// Matches compares text with a pattern whose only special character is *.
 // Names may hold ? and [, which rules out path.Match.
-func matches(pattern, text string) bool {
+func Matches(pattern, text string) bool {
 	prefix, pattern, wild := strings.Cut(pattern, "*")
 	if !wild {
 		return prefix == text

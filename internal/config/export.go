@@ -32,7 +32,7 @@ func (d *Document) safeTree() *value {
 	safe := *d
 	safe.Databases = make(map[string]string, len(d.Databases))
 	for name, written := range d.Databases {
-		safe.Databases[name] = hidePasswords(written)
+		safe.Databases[name] = HidePasswords(written)
 	}
 	safe.Bridges = withPasswordsHidden(d.Bridges)
 	safe.hideTransferPasswords()

@@ -74,7 +74,7 @@ func (f Files) IsFollowed(name string) bool { return matchesName(f.Follow, slash
 // matchesName ignores case, as many clients run on systems that do.
 func matchesName(patterns []string, name string) bool {
 	name = strings.ToLower(name)
-	return slices.ContainsFunc(patterns, func(pattern string) bool { return matches(strings.ToLower(pattern), name) })
+	return slices.ContainsFunc(patterns, func(pattern string) bool { return Matches(strings.ToLower(pattern), name) })
 }
 
 // SettleTime returns how long an upload by plain FTP waits for its client to resume it.

@@ -138,13 +138,13 @@ func (d *Document) resolveTransfers(file, live *Document, found *problems) {
 func (d *Document) hideTransferPasswords() {
 	d.Collections, d.Publications = maps.Clone(d.Collections), maps.Clone(d.Publications)
 	for name, c := range d.Collections {
-		c.From = hidePasswords(c.From)
+		c.From = HidePasswords(c.From)
 		d.Collections[name] = c
 	}
 	for name, p := range d.Publications {
-		p.To, p.Mail.Server = slices.Clone(p.To), hidePasswords(p.Mail.Server)
+		p.To, p.Mail.Server = slices.Clone(p.To), HidePasswords(p.Mail.Server)
 		for i := range p.To {
-			p.To[i] = hidePasswords(p.To[i])
+			p.To[i] = HidePasswords(p.To[i])
 		}
 		d.Publications[name] = p
 	}

@@ -63,7 +63,7 @@ func (e Expectation) Takes(name string) bool { return Load{Files: e.Files}.Takes
 // StationsOf returns the senders that an expectation awaits, in order.
 func (d *Document) StationsOf(e Expectation) (stations []string) {
 	for name, app := range d.Apps {
-		if slices.ContainsFunc(e.From, func(pattern string) bool { return matches(pattern, name) }) ||
+		if slices.ContainsFunc(e.From, func(pattern string) bool { return Matches(pattern, name) }) ||
 			len(e.From) == 0 && app.MaySend(message.Destination{Kind: message.Queue, Name: e.QueueName()}) {
 			stations = append(stations, name)
 		}
@@ -76,9 +76,6 @@ func (d *Document) StationsOf(e Expectation) (stations []string) {
 	slices.Sort(stations)
 	return slices.Compact(stations)
 }
-
-// Matches compares text with a pattern in which * matches any run of characters.
-func Matches(pattern, text string) bool { return matches(pattern, text) }
 
 func (c checker) monitoring() {
 	checkSection(c, "expectations", c.doc.Expectations, c.expectation)

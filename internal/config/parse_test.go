@@ -330,7 +330,7 @@ func wantRoundTrip(t *testing.T, doc *Document) {
 		t.Fatalf("%v in:\n%s", err, text)
 	}
 	for name, written := range exported.Databases {
-		if written == hidePasswords(doc.Databases[name]) {
+		if written == HidePasswords(doc.Databases[name]) {
 			exported.Databases[name] = doc.Databases[name]
 		}
 	}

@@ -92,7 +92,7 @@ func (forms urlForms) resolve(written *string, stored []string, trust Trust, at 
 		return // check reports it
 	}
 	var same string
-	if i := slices.IndexFunc(stored, func(s string) bool { return hidePasswords(s) == *written }); i >= 0 {
+	if i := slices.IndexFunc(stored, func(s string) bool { return HidePasswords(s) == *written }); i >= 0 {
 		same = stored[i]
 	}
 	var err error
@@ -126,9 +126,6 @@ func LocalPath(u *url.URL) string {
 func FileURL(dir string) string {
 	return (&url.URL{Scheme: "file", Path: "/" + strings.TrimPrefix(filepath.ToSlash(dir), "/")}).String()
 }
-
-// Shown returns a URL as it was written, without any password.
-func Shown(written string) string { return hidePasswords(written) }
 
 func (src Source) placeTrust(t *Trust, at path, found *problems) {
 	for key, file := range sorted(map[string]*string{"key": &t.Key, "ca": &t.CA}) {

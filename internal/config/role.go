@@ -19,11 +19,6 @@ const (
 // Roles returns the roles, the least first.
 func Roles() []Role { return []Role{Viewer, Operator, Administrator} }
 
-// Includes reports whether r may do all that other may.
-func (r Role) Includes(other Role) bool {
-	return slices.Index(Roles(), r) >= slices.Index(Roles(), other)
-}
-
 // Check refuses a word that is no role.
 func (r Role) Check() error {
 	if slices.Contains(Roles(), r) {

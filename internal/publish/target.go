@@ -53,7 +53,7 @@ type target struct {
 }
 
 func newTarget(x *exchange.Exchange, kind, name string, settings config.Publication, place config.Target, log *slog.Logger) *target {
-	status := supervise.Transfer{Kind: kind, Name: name, Queue: place.Queue, Place: config.Shown(place.URL)}
+	status := supervise.Transfer{Kind: kind, Name: name, Queue: place.Queue, Place: config.HidePasswords(place.URL)}
 	return &target{
 		settings: settings, name: name, place: place, x: x, session: x.System(), progress: supervise.NewProgress(status, log, settings.Secrets()...),
 		packer: newPacker(name, settings), bundleTime: time.Now, hurried: make(chan struct{}, 1),
@@ -182,7 +182,7 @@ func (t *target) settle(p *parcel, failure error) {
 
 // note tells the trace that a message has arrived.
 func (t *target) note(it *item) {
-	t.consumer.Note(it.brief, trace.Event{Kind: trace.Published, Detail: config.Shown(t.place.URL)})
+	t.consumer.Note(it.brief, trace.Event{Kind: trace.Published, Detail: config.HidePasswords(t.place.URL)})
 }
 
 // giveUp makes dead letters of the messages that have waited too long for a target that is down,
