@@ -189,6 +189,22 @@ func (s *soak) startMessaging() {
 	atGateway := client.Profile{URLs: s.gateway.Admin.URLs, Name: s.app.Name, Secret: s.app.Secret}
 	s.flow("gateway, up", 500*time.Millisecond, relay(s.sdk(atGateway), s.sdk(s.app), "up"))
 	s.flow("gateway, down", 500*time.Millisecond, relay(s.sdk(s.app), s.sdk(atGateway), "down"))
+	// This fills the gateway's journal, so that it is checkpointed and purged several times in a long run.
+	below, above := s.sdk(atGateway), s.sdk(s.app)
+	s.flow("gateway, bulk", time.Second, func(ctx context.Context, n int) error {
+		body := filler[n%1000:][:200<<10]
+		if err := below.send(ctx, "bulk", "bulk.dat", body); err != nil {
+			return err
+		}
+		got, ack, err := above.take(ctx, "bulk")
+		if err == nil && !bytes.Equal(got, body) {
+			err = errors.New("another body has come")
+		}
+		if err != nil {
+			return err
+		}
+		return ack()
+	})
 }
 
 func sameNumber(reply *message.Message, err error, n int) error {

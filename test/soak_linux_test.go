@@ -51,6 +51,7 @@ queues:
   invoices: {keep: 30s}
   down: {home: east}
   up:
+  bulk:
   never:
   orders:
   commands:
@@ -125,17 +126,14 @@ func (s *soak) expect(what string, done func() bool) {
 // pass lets a phase last until a time, and then until every good client has made further progress.
 func (s *soak) pass(phase soakPhase, until time.Time, nodes []*watched) {
 	s.phase.Store(phase)
-	for logged := time.Now(); time.Now().Before(until) && !s.t.Failed(); {
+	for time.Now().Before(until) && !s.t.Failed() {
 		time.Sleep(min(time.Until(until), 2*time.Second))
 		for _, w := range nodes {
 			w.readings = append(w.readings, w.now())
 		}
-		if time.Since(logged) > 55*time.Second {
-			logged = time.Now()
-			for _, w := range nodes {
-				s.t.Logf("%s, with bad clients: %t; %s", w.name, phase == troubled, w.readings[len(w.readings)-1])
-			}
-		}
+	}
+	for _, w := range nodes {
+		s.t.Logf("%s, with bad clients: %t; %s", w.name, phase == troubled, w.now())
 	}
 	var before []int
 	for _, f := range s.flows {
