@@ -2,7 +2,7 @@
 set -Eeuo pipefail
 export HOME=/home/reader PATH=/run/dxp:$PATH
 # Go has the modules that are here already. Without -trimpath it shares the cache of the other tests.
-export GOPROXY=file://$GOMODCACHE/cache/download GOSUMDB=off GOTOOLCHAIN=local GOFLAGS=-trimpath=false CGO_ENABLED=0
+export GOPROXY=file://$GOMODCACHE/cache/download GOSUMDB=off GOTOOLCHAIN=local GOFLAGS='-trimpath=false -buildvcs=false' CGO_ENABLED=0
 cd
 touch /tmp/output
 place='the start'

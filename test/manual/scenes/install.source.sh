@@ -9,6 +9,8 @@ git --git-dir /srv/dxp.git --work-tree "$CHECKOUT" -c user.name=dxp -c user.emai
 hide_checkout
 ln -s "$CHECKOUT" dxp
 set -P
+GOFLAGS=''
+git config --global safe.directory '*'
 sample 'git clone' 'URL' 'file:///srv/dxp.git'
 saw "$(git rev-parse --short=12 HEAD)"
 prints 'dxp-agent version' dxp-agent version

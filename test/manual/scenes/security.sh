@@ -4,6 +4,7 @@ dxp send surface enrolled --profile station.json >/dev/null
 
 dxp key east --out east.json
 dxp serve --parent east.json --tls
+await dxp token station --via east
 text 'id,gateway,from' >stations.csv
 sample '--list stations.csv'
 prints s54512 ls tokens
