@@ -54,6 +54,9 @@ func (p position) bytes() ([]byte, error) {
 
 func readPosition(stored []byte) (p position, err error) {
 	cursor, ids, _ := bytes.Cut(stored, []byte("\n"))
+	if len(ids)%len(rowID{}) != 0 {
+		return p, errors.New("the stored position is damaged")
+	}
 	for id := range slices.Chunk(ids, len(rowID{})) {
 		p.sent = append(p.sent, rowID(id))
 	}
