@@ -36,13 +36,8 @@ func newService(web config.Web, idempotent bool) (s service, err error) {
 	if s.address, err = web.Address(); err != nil {
 		return s, fmt.Errorf("url: %w", err)
 	}
-	s.headers = http.Header{"User-Agent": {"dxp"}}
-	for name, written := range web.Headers {
-		value, err := config.Expand(written)
-		if err != nil {
-			return s, err
-		}
-		s.headers.Set(name, value)
+	if s.headers, err = config.WebHeader(web.Headers); err != nil {
+		return s, err
 	}
 	s.client = &http.Client{
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },

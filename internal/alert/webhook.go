@@ -63,7 +63,7 @@ func sign(secret string, text []byte) []byte {
 func newRequest(ctx context.Context, settings config.Channel, to *url.URL, n *notice) (*http.Request, error) {
 	body, unwritable := json.Marshal(n.body(settings.Shape()))
 	secret, noSecret := config.Expand(settings.Secret)
-	header, noHeader := remote.WebHeader(settings.Headers)
+	header, noHeader := config.WebHeader(settings.Headers)
 	if err := cmp.Or(unwritable, noSecret, noHeader); err != nil {
 		return nil, err
 	}

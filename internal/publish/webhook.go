@@ -10,6 +10,7 @@ import (
 	"net/http"
 	"net/url"
 
+	"dxp/internal/config"
 	"dxp/internal/remote"
 )
 
@@ -25,7 +26,7 @@ type webhook struct {
 }
 
 func newWebhook(t *target, address *url.URL) (courier, error) {
-	header, err := remote.WebHeader(t.settings.Headers)
+	header, err := config.WebHeader(t.settings.Headers)
 	if err != nil {
 		return nil, err
 	}

@@ -21,16 +21,3 @@ func WebClient(ctx context.Context, address *url.URL, trust config.Trust) (*http
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 	}, nil
 }
-
-// WebHeader returns the headers of a webhook, with their variables filled in.
-func WebHeader(settings map[string]string) (http.Header, error) {
-	header := http.Header{"User-Agent": {"dxp"}}
-	for name, written := range settings {
-		value, err := config.Expand(written)
-		if err != nil {
-			return nil, err
-		}
-		header.Set(name, value)
-	}
-	return header, nil
-}
