@@ -7,6 +7,7 @@ import (
 
 	"dxp/fault"
 	"dxp/internal/alert"
+	"dxp/internal/duration"
 )
 
 func alertRoutes() []route {
@@ -62,7 +63,7 @@ func showSilence(v *visit) error {
 }
 
 func silenceAlerts(v *visit) error {
-	length, _ := time.ParseDuration(v.Value("length")) // the core refuses none
+	length, _ := duration.Parse(v.Value("length")) // the core refuses none
 	silence, err := v.Alerts.Silence(v.session, v.Value("pattern"), length, v.Value("note"))
 	if err != nil {
 		return v.again(err, showSilence)

@@ -10,6 +10,8 @@ import (
 	_ "time/tzdata" // containers often have no zone database
 
 	cron "github.com/netresearch/go-cron"
+
+	"dxp/internal/duration"
 )
 
 const (
@@ -50,7 +52,7 @@ func Parse(text, zoneName string) (*Schedule, error) {
 	s := &Schedule{zone: zone}
 	text = strings.Join(strings.Fields(text), " ")
 	if length, isInterval := strings.CutPrefix(text, everyPrefix); isInterval {
-		if s.every, err = time.ParseDuration(length); err != nil || s.every < minInterval {
+		if s.every, err = duration.Parse(length); err != nil || s.every < minInterval {
 			return nil, fmt.Errorf("%.100q is not an interval of %v or more: write one such as @every 5s or @every 12h", text, minInterval)
 		}
 		return s, nil

@@ -14,6 +14,7 @@ import (
 
 	"dxp/internal/convert/jsonrows"
 	"dxp/internal/convert/rows"
+	"dxp/internal/duration"
 	"dxp/internal/program"
 )
 
@@ -40,7 +41,7 @@ func compile(spec rows.Spec) (_ rows.Open, err error) {
 		return nil, rows.BadSetting("command", "write the plain name of a file in the folder of --commands, with no path, and then its arguments")
 	}
 	r := &runner{name: spec.Command[0], args: spec.Command[1:]}
-	if r.timeout, err = time.ParseDuration(cmp.Or(spec.Timeout, defaultTimeout)); err != nil || r.timeout <= 0 {
+	if r.timeout, err = duration.Parse(cmp.Or(spec.Timeout, defaultTimeout)); err != nil || r.timeout <= 0 {
 		return nil, rows.BadSetting("timeout", "%q is not a length of time such as 30s or 5m", spec.Timeout)
 	}
 	if r.lines, err = jsonrows.Lines.Compile(spec); err != nil {
