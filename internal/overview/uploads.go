@@ -2,7 +2,6 @@ package overview
 
 import (
 	"strings"
-	"time"
 
 	"dxp/internal/exchange"
 	"dxp/internal/filetree"
@@ -27,7 +26,7 @@ type Upload struct {
 func uploads(session *exchange.Session) []Upload {
 	partials, _ := session.Partials() // it fails as the rest of the report does
 	return each(partials[max(len(partials)-maxUploads, 0):], func(p *exchange.PartialStatus) Upload {
-		return Upload{p.App, p.Destination, strings.ToValidUTF8(p.Name, "?"), p.Offset, p.Size, p.Active, p.Expires.UTC().Format(time.RFC3339), ""}
+		return Upload{p.App, p.Destination, strings.ToValidUTF8(p.Name, "?"), p.Offset, p.Size, p.Active, moment(p.Expires), ""}
 	})
 }
 
@@ -35,10 +34,6 @@ func uploads(session *exchange.Session) []Upload {
 func (n Parts) unsent(session *exchange.Session) []Upload {
 	files := n.Files.Unsent(session)
 	return each(files[max(len(files)-maxUploads, 0):], func(f *filetree.Unsent) Upload {
-		u := Upload{App: f.App, Destination: f.Destination, File: strings.ToValidUTF8(f.Name, "?"), Received: f.Size, Reason: f.Why}
-		if !f.Expires.IsZero() {
-			u.Expires = f.Expires.UTC().Format(time.RFC3339)
-		}
-		return u
+		return Upload{App: f.App, Destination: f.Destination, File: strings.ToValidUTF8(f.Name, "?"), Received: f.Size, Expires: moment(f.Expires), Reason: f.Why}
 	})
 }

@@ -107,17 +107,24 @@ func asYAML(settings map[string]any) config.YAML {
 	return config.YAML(text)
 }
 
+// namedApp returns the app that the page is about, with its document and that one's version.
+func (v *visit) namedApp() (app config.App, doc *config.Document, base int, err error) {
+	if doc, base, err = v.document(); err != nil {
+		return app, nil, 0, err
+	}
+	app, known := doc.Apps[v.Value("name")]
+	if !known {
+		err = v.missing(v.Value("name"))
+	}
+	return app, doc, base, err
+}
+
 func showApp(v *visit) error {
-	doc, base, err := v.document()
+	app, doc, base, err := v.namedApp()
 	if err != nil {
 		return err
 	}
-	name := v.Value("name")
-	app, known := doc.Apps[name]
-	if !known {
-		return v.missing(name)
-	}
-	credentials, err := v.credentialsOf(name)
+	credentials, err := v.credentialsOf(v.Value("name"))
 	if err != nil {
 		return err
 	}
@@ -125,15 +132,11 @@ func showApp(v *visit) error {
 }
 
 func saveApp(v *visit) error {
-	doc, _, err := v.document()
+	app, _, _, err := v.namedApp()
 	if err != nil {
 		return err
 	}
 	name := v.Value("name")
-	app, known := doc.Apps[name]
-	if !known {
-		return v.missing(name)
-	}
 	app.Send, app.Receive, app.Gateways, app.From = v.lines("send"), v.lines("receive"), v.lines("gateways"), v.lines("from")
 	if err := v.edit(config.Edit{Section: "apps", Name: name, Value: app}); err != nil {
 		return v.again(err, showApp)
