@@ -52,8 +52,8 @@ func parseParts(source string, inside bool) (parts []part, rest string, err erro
 	}
 }
 
-// CompileText compiles a template whose values are written as they are.
-func CompileText(source string) (*Template, error) {
+// compileText compiles a template whose values are written as they are.
+func compileText(source string) (*Template, error) {
 	parts, _, err := parseParts(source, false)
 	return &Template{parts, func(text string) (string, error) { return text, nil }}, err
 }

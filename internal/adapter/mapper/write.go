@@ -67,7 +67,7 @@ func (b Body) Compile() (*Writer, error) {
 		e, err := Compile(b.CSV)
 		return &Writer{CSV.ContentType(), func(scope Scope) ([]byte, error) { return e.csv(scope, b.Columns) }}, err
 	case Text:
-		t, err := CompileText(b.Text)
+		t, err := compileText(b.Text)
 		return &Writer{Text.ContentType(), t.Render}, err
 	}
 	return nil, nil
