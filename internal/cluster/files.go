@@ -16,7 +16,6 @@ import (
 	"time"
 
 	"github.com/nats-io/nats-server/v2/server"
-	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 	"golang.org/x/sync/errgroup"
 
@@ -126,7 +125,7 @@ func (f *Files) call(ctx context.Context, subject string, data []byte, answer re
 func (f *Files) read(ctx context.Context, subject string) (data []byte, err error) {
 	reply, err := f.m.request(ctx, fmt.Sprintf(server.JSDirectGetLastBySubjectT, filesStream, subject), nil, attemptTime)
 	if err == nil {
-		if data, sound := unseal(reply); sound {
+		if data, sound := withoutChecksum(reply.Data); sound {
 			return data, nil
 		}
 	}
@@ -135,18 +134,19 @@ func (f *Files) read(ctx context.Context, subject string) (data []byte, err erro
 	if err := f.call(ctx, fmt.Sprintf(server.JSApiMsgGetT, filesStream), request, &answer); err != nil {
 		return nil, err
 	}
-	if data, sound := unseal(&nats.Msg{Data: answer.Message.Data}); sound {
+	if data, sound := withoutChecksum(answer.Message.Data); sound {
 		return data, nil
 	}
 	return nil, fs.ErrNotExist
 }
 
-func unseal(msg *nats.Msg) (data []byte, sound bool) {
-	n := len(msg.Data) - crc32.Size
+// withoutChecksum returns what write was given.
+func withoutChecksum(stored []byte) (data []byte, sound bool) {
+	n := len(stored) - crc32.Size
 	if n < 0 {
 		return nil, false
 	}
-	return msg.Data[:n], binary.LittleEndian.Uint32(msg.Data[n:]) == crc32.Checksum(msg.Data[:n], castagnoli)
+	return stored[:n], binary.LittleEndian.Uint32(stored[n:]) == crc32.Checksum(stored[:n], castagnoli)
 }
 
 // Open returns a file's content, or an error that is fs.ErrNotExist.
