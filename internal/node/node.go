@@ -132,28 +132,16 @@ func (n *Node) start(options Options) error {
 		return err
 	}
 
-	if n.Exchange == nil {
-		if n.Exchange, err = exchange.Open(options.Options); err != nil {
-			return err
-		}
-		n.stops = append(n.stops, n.Exchange.Close)
-	} else if err := n.Member.storeRoster(context.Background(), n.Exchange, ""); err != nil {
+	if err := n.openExchange(options); err != nil {
 		return err
-	}
-	x := n.Exchange
-	if options.Apply != nil {
-		if _, err := x.System().Apply(context.Background(), *options.Apply, exchange.ApplyOptions{}); err != nil {
-			return err
-		}
 	}
 	if err := n.startGuard(options, door); err != nil {
 		return err
 	}
-
 	if err := n.startUsers(n.guard.url, options.Welcome); err != nil {
 		return err
 	}
-	kept, err := archive.OpenFor(x)
+	kept, err := archive.OpenFor(n.Exchange)
 	if err != nil {
 		return err
 	}
@@ -166,11 +154,11 @@ func (n *Node) start(options Options) error {
 	if err := n.startMonitor(); err != nil {
 		return err
 	}
-	folders := &watcher{exchange: x, log: n.log}
+	folders := &watcher{exchange: n.Exchange, log: n.log}
 	if err := n.startStorage(kept, folders); err != nil {
 		return err
 	}
-	n.Agents = presence.Start(x, n.Links, n.log)
+	n.Agents = presence.Start(n.Exchange, n.Links, n.log)
 	n.onStop(n.Agents.Stop)
 	routes := n.routes()
 	for name, port := range ports {
@@ -179,16 +167,50 @@ func (n *Node) start(options Options) error {
 		}
 	}
 	n.startRegistry()
-	n.Loads = load.Start(x, kept, options.Commands, n.log)
-	n.Bridges = bridge.Start(x, n.log)
-	n.Adapters = adapter.Start(x, options.Commands, n.log)
-	publications, collections := publish.Start(x, n.log), collect.Start(x, n.log)
-
-	parts := overview.Parts{Exchange: x, Monitor: n.Monitor, Users: n.Users, Files: n.Files, Archive: kept, Backups: n.Backups, Loads: n.Loads, Bridges: n.Bridges, Adapters: n.Adapters}
-	parts.Publications, parts.Collections, parts.Agents = publications, collections, n.Agents
+	parts := n.startWorkers(kept, options.Commands)
 	n.startAlerts(parts)
-	rpcServer := rpc.NewServer(x, nil, &rpc.Admin{Parts: parts, Alerts: n.Alerts, Links: n.Links, Recent: n.recent, Backup: n.Backup, Kept: kept, Registry: n.Registry})
-	restServer := &rest.Server{Parts: parts, Alerts: n.Alerts, Metrics: n.Metrics, Kept: kept, Registry: n.Registry}
+	n.serveMainDoor(door, routes, parts)
+
+	// Stop goes backwards: these end before the servers do, so that no consumer's loss is held against its messages.
+	for _, stop := range []func(){
+		n.Exchange.EndConsumers, n.Links.Stop, n.Loads.Stop, n.Bridges.Stop, n.Adapters.Stop, parts.Publications.Stop, parts.Collections.Stop,
+		door.close, folders.start(), n.Alerts.Stop,
+	} {
+		n.onStop(stop)
+	}
+	return nil
+}
+
+// openExchange takes the exchange that a cluster's member has opened, or else opens it, and applies the configuration file.
+func (n *Node) openExchange(options Options) (err error) {
+	if n.Exchange != nil {
+		err = n.Member.storeRoster(context.Background(), n.Exchange, "")
+	} else if n.Exchange, err = exchange.Open(options.Options); err == nil {
+		n.stops = append(n.stops, n.Exchange.Close)
+	}
+	if err == nil && options.Apply != nil {
+		_, err = n.Exchange.System().Apply(context.Background(), *options.Apply, exchange.ApplyOptions{})
+	}
+	return err
+}
+
+// startWorkers returns them with the other parts that a status reads.
+func (n *Node) startWorkers(kept *archive.Store, commands string) overview.Parts {
+	x := n.Exchange
+	n.Loads = load.Start(x, kept, commands, n.log)
+	n.Bridges = bridge.Start(x, n.log)
+	n.Adapters = adapter.Start(x, commands, n.log)
+	return overview.Parts{
+		Exchange: x, Monitor: n.Monitor, Users: n.Users, Files: n.Files, Archive: kept, Backups: n.Backups, Agents: n.Agents,
+		Loads: n.Loads, Bridges: n.Bridges, Adapters: n.Adapters, Publications: publish.Start(x, n.log), Collections: collect.Start(x, n.log),
+	}
+}
+
+// serveMainDoor serves RPC, REST and the portal beside the routes that it is given.
+func (n *Node) serveMainDoor(d *door, routes *http.ServeMux, parts overview.Parts) {
+	admin := &rpc.Admin{Parts: parts, Alerts: n.Alerts, Links: n.Links, Recent: n.recent, Backup: n.Backup, Kept: parts.Archive, Registry: n.Registry}
+	rpcServer := rpc.NewServer(n.Exchange, nil, admin)
+	restServer := &rest.Server{Parts: parts, Alerts: n.Alerts, Metrics: n.Metrics, Kept: parts.Archive, Registry: n.Registry}
 	restServer.Mount(routes)
 	n.onStop(restServer.Stop)
 	n.servePortal(routes, parts, n.guard.Reach)
@@ -196,22 +218,11 @@ func (n *Node) start(options Options) error {
 		Handler: routes, ReadHeaderTimeout: endpoint.LoginTime, IdleTimeout: 2 * time.Minute, MaxHeaderBytes: 64 << 10,
 		ErrorLog: slog.NewLogLogger(n.log.Handler(), slog.LevelDebug),
 	}
-	endpoint.TrackCallers(x, httpServer)
-	door.ration = x.Greet
-	door.serve(rpcServer.Serve, httpServer.Serve, n.log)
+	endpoint.TrackCallers(n.Exchange, httpServer)
+	d.ration = n.Exchange.Greet
+	d.serve(rpcServer.Serve, httpServer.Serve, n.log)
 	n.stops = append(n.stops, httpServer.Close)
 	n.onStop(rpcServer.Stop)
-	n.onStop(x.EndConsumers)
-	n.onStop(n.Links.Stop)
-	n.onStop(n.Loads.Stop)
-	n.onStop(n.Bridges.Stop)
-	n.onStop(n.Adapters.Stop)
-	n.onStop(publications.Stop)
-	n.onStop(collections.Stop)
-	n.onStop(door.close)
-	n.onStop(folders.start())
-	n.onStop(n.Alerts.Stop)
-	return nil
 }
 
 func (n *Node) onStop(stop func()) {
