@@ -5,6 +5,7 @@ import (
 	"log/slog"
 	"net"
 	"path/filepath"
+	"sync"
 	"time"
 
 	"dxp/client"
@@ -71,4 +72,42 @@ func watchFolder(ctx context.Context, x *exchange.Exchange, name string, folder 
 			return
 		}
 	}
+}
+
+// folderStates is where, in the data folder, the agents of watched folders keep their state.
+const folderStates = "folders"
+
+// watcher runs the node's watched folders, and can rest them while a backup copies their state.
+type watcher struct {
+	exchange *exchange.Exchange
+	log      *slog.Logger
+
+	mu   sync.Mutex
+	halt func() // nil unless it is running
+}
+
+func (w *watcher) launch() {
+	w.halt = watchFolders(w.exchange, filepath.Join(w.exchange.Dir, folderStates), w.log)
+}
+
+func (w *watcher) start() (stop func()) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.launch()
+	return func() {
+		w.mu.Lock()
+		defer w.mu.Unlock()
+		w.halt()
+		w.halt = nil
+	}
+}
+
+func (w *watcher) pause(f func() error) error {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.halt != nil {
+		w.halt()
+		defer w.launch()
+	}
+	return f()
 }

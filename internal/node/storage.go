@@ -3,10 +3,8 @@ package node
 import (
 	"context"
 	"errors"
-	"log/slog"
 	"os"
 	"path/filepath"
-	"sync"
 
 	"dxp/internal/archive"
 	"dxp/internal/backup"
@@ -15,44 +13,6 @@ import (
 	"dxp/internal/monitor"
 	"dxp/internal/supervise"
 )
-
-// folderStates is where, in the data folder, the agents of watched folders keep their state.
-const folderStates = "folders"
-
-// watcher runs the node's watched folders, and can rest them while a backup copies their state.
-type watcher struct {
-	exchange *exchange.Exchange
-	log      *slog.Logger
-
-	mu   sync.Mutex
-	halt func() // nil unless it is running
-}
-
-func (w *watcher) launch() {
-	w.halt = watchFolders(w.exchange, filepath.Join(w.exchange.Dir, folderStates), w.log)
-}
-
-func (w *watcher) start() (stop func()) {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	w.launch()
-	return func() {
-		w.mu.Lock()
-		defer w.mu.Unlock()
-		w.halt()
-		w.halt = nil
-	}
-}
-
-func (w *watcher) pause(f func() error) error {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	if w.halt != nil {
-		w.halt()
-		defer w.launch()
-	}
-	return f()
-}
 
 // prepareForCluster readies a single node's journal to become a cluster's.
 func prepareForCluster(x *exchange.Exchange) error {
