@@ -27,19 +27,9 @@ func (c *Converter) compileOrigin(fd *rule, spec Field) (err *SettingError) {
 	if spec, err = withCellPlaced(spec); err != nil {
 		return err
 	}
-	given := ""
-	for _, way := range []struct {
-		key string
-		set bool
-	}{
-		{"from", len(spec.From) > 0}, {"column", len(spec.Column) > 0}, {"chars", len(spec.Chars) > 0},
-		{"value", spec.Value != ""}, {"take", len(spec.Take) > 0}, {"expr", spec.Expr != ""},
-	} {
-		if way.set && given != "" {
-			return badSetting(way.key, "give only one of from, column, chars, cell, value, take and expr")
-		} else if way.set {
-			given = way.key
-		}
+	given, err := originOf(spec)
+	if err != nil {
+		return err
 	}
 	if given == "" && spec.Line == "" {
 		given, spec.From = "from", List{Scalar(spec.Name)}
@@ -69,7 +59,30 @@ func (c *Converter) compileOrigin(fd *rule, spec Field) (err *SettingError) {
 		}
 		return err
 	}
-	for _, name := range spec.Take {
+	return c.compileTakes(fd, spec.Take)
+}
+
+// originOf returns the one setting that says where a field's text comes from, or "".
+func originOf(spec Field) (given string, err *SettingError) {
+	for _, way := range []struct {
+		key string
+		set bool
+	}{
+		{"from", len(spec.From) > 0}, {"column", len(spec.Column) > 0}, {"chars", len(spec.Chars) > 0},
+		{"value", spec.Value != ""}, {"take", len(spec.Take) > 0}, {"expr", spec.Expr != ""},
+	} {
+		if way.set && given != "" {
+			return "", badSetting(way.key, "give only one of from, column, chars, cell, value, take and expr")
+		} else if way.set {
+			given = way.key
+		}
+	}
+	return given, nil
+}
+
+// compileTakes links a field to the others whose text it takes.
+func (c *Converter) compileTakes(fd *rule, names List) *SettingError {
+	for _, name := range names {
 		i, err := c.input("take", string(name))
 		if err != nil {
 			return err
