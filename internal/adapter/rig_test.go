@@ -13,6 +13,7 @@ import (
 
 	"dxp/internal/adapter"
 	"dxp/internal/exchange"
+	"dxp/internal/expect"
 	"dxp/internal/node"
 	"dxp/internal/nodetest"
 	"dxp/message"
@@ -52,12 +53,7 @@ func serve(t *testing.T, handle func(w http.ResponseWriter, r *http.Request, bod
 	return server.URL
 }
 
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
+var must = expect.NoError
 
 func equal[T any](t *testing.T, got, want T) {
 	t.Helper()

@@ -11,18 +11,13 @@ import (
 	"testing"
 	"time"
 
-	"dxp/fault"
 	"dxp/internal/alert"
+	"dxp/internal/expect"
 	"dxp/internal/node"
 	"dxp/internal/nodetest"
 )
 
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
+var must = expect.NoError
 
 func contains(t *testing.T, text string, parts ...string) {
 	t.Helper()
@@ -33,13 +28,7 @@ func contains(t *testing.T, text string, parts ...string) {
 	}
 }
 
-func refused(t *testing.T, err error, code fault.Code, part string) {
-	t.Helper()
-	if fault.CodeOf(err) != code {
-		t.Fatalf("got %v, want %s", err, code)
-	}
-	contains(t, err.Error(), part)
-}
+var refused = expect.Refusal
 
 // clock runs as the system's does, and can be put forward.
 type clock struct{ ahead atomic.Int64 }

@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"dxp/fault"
+	"dxp/internal/expect"
 )
 
 // memory is both the journal and the folder.
@@ -45,12 +46,7 @@ func (m *memory) Read(_ context.Context, name string) ([]byte, error) {
 	return m.files[name], nil
 }
 
-func must(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
+var must = expect.NoError
 
 var start = time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC)
 

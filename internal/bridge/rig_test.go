@@ -14,6 +14,7 @@ import (
 	"dxp/internal/bridge"
 	"dxp/internal/config"
 	"dxp/internal/exchange"
+	"dxp/internal/expect"
 	"dxp/internal/node"
 	"dxp/internal/nodetest"
 	"dxp/message"
@@ -22,12 +23,7 @@ import (
 // patience ends a test that waits for something that will never come.
 const patience = time.Minute
 
-func check(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
+var check = expect.NoError
 
 // site is a node with the queues in and out, and an app that may use them.
 type site struct {

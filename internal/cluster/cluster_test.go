@@ -18,6 +18,7 @@ import (
 	"dxp/internal/cluster"
 	"dxp/internal/config"
 	"dxp/internal/exchange"
+	"dxp/internal/expect"
 	"dxp/internal/node"
 	"dxp/internal/nodetest"
 	"dxp/message"
@@ -25,12 +26,7 @@ import (
 
 const queues = "queues: {q: {}}\napps: {app: {send: [q], receive: [q]}}"
 
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
+var must = expect.NoError
 
 // traffic sends small and large messages, and checks that they all come back in order.
 type traffic struct {

@@ -17,6 +17,7 @@ import (
 	"dxp/internal/archive"
 	"dxp/internal/config"
 	"dxp/internal/exchange"
+	"dxp/internal/expect"
 	"dxp/internal/load/db"
 	"dxp/message"
 )
@@ -63,12 +64,7 @@ func changeURL(t testing.TB, address string, change func(*url.URL)) string {
 	return u.String()
 }
 
-func must(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
+var must = expect.NoError
 
 func wantEqual[T comparable](t testing.TB, got, want T) {
 	t.Helper()

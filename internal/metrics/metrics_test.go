@@ -15,18 +15,14 @@ import (
 	"dxp/client"
 	"dxp/internal/config"
 	"dxp/internal/exchange"
+	"dxp/internal/expect"
 	"dxp/internal/metrics"
 	"dxp/internal/nodetest"
 	"dxp/internal/presence"
 	"dxp/message"
 )
 
-func must(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
+var must = expect.NoError
 
 func scrape(t *testing.T, p client.Profile, status int) string {
 	t.Helper()

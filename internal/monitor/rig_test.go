@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"dxp/internal/exchange"
+	"dxp/internal/expect"
 	"dxp/internal/monitor"
 	"dxp/internal/monitor/board"
 	"dxp/internal/node"
@@ -26,12 +27,7 @@ func (c *clock) use(options *node.Options) {
 	options.Now = func() time.Time { return epoch.Add(time.Duration(c.micros.Add(1)) * time.Microsecond) }
 }
 
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
+var must = expect.NoError
 
 func equal[T comparable](t *testing.T, got, want T) {
 	t.Helper()

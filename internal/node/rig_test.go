@@ -18,17 +18,13 @@ import (
 	"dxp/fault"
 	"dxp/internal/auth"
 	"dxp/internal/disk"
+	"dxp/internal/expect"
 	"dxp/internal/node"
 	"dxp/internal/nodetest"
 	"dxp/internal/registry"
 )
 
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
+var must = expect.NoError
 
 func wantFault(t *testing.T, err error, code fault.Code, part string) {
 	t.Helper()

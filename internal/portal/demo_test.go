@@ -14,6 +14,7 @@ import (
 
 	"dxp/internal/config"
 	"dxp/internal/exchange"
+	"dxp/internal/expect"
 	"dxp/internal/nettest"
 	"dxp/internal/node"
 	"dxp/internal/nodetest"
@@ -197,9 +198,4 @@ func (d *demo) addTroubles() {
 	must(d.t, d.Exchange.System().AddUser(exchange.User{Name: "night-shift", Role: config.Operator}))
 }
 
-func must(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
+var must = expect.NoError

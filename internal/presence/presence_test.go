@@ -18,6 +18,7 @@ import (
 	"dxp/client"
 	"dxp/fault"
 	"dxp/internal/agent"
+	"dxp/internal/expect"
 	"dxp/internal/nettest"
 	"dxp/internal/node"
 	"dxp/internal/nodetest"
@@ -37,12 +38,7 @@ loads:
   latest: {queue: surface, format: hourly, database: main, table: latest, key: [hour]}
 `
 
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
+var must = expect.NoError
 
 func background(t *testing.T, run func(context.Context) error) (stop func()) {
 	ctx, cancel := context.WithCancel(t.Context())

@@ -22,14 +22,10 @@ import (
 	"golang.org/x/crypto/ssh"
 
 	"dxp/internal/config"
+	"dxp/internal/expect"
 )
 
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
+var must = expect.NoError
 
 func open(t *testing.T, address string, trust config.Trust) (Folder, error) {
 	t.Helper()

@@ -3,15 +3,14 @@ package users_test
 import (
 	"fmt"
 	"net/url"
-	"strings"
 	"sync/atomic"
 	"testing"
 	"time"
 
-	"dxp/fault"
 	"dxp/internal/audit"
 	"dxp/internal/config"
 	"dxp/internal/exchange"
+	"dxp/internal/expect"
 	"dxp/internal/node"
 	"dxp/internal/nodetest"
 )
@@ -73,12 +72,7 @@ func codeOf(t *testing.T, link string) string {
 	return got(url.Parse(link))(t).Query().Get("code")
 }
 
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
+var must = expect.NoError
 
 func got[T any](value T, err error) func(*testing.T) T {
 	return func(t *testing.T) T {
@@ -90,12 +84,7 @@ func got[T any](value T, err error) func(*testing.T) T {
 
 func failure[T any](_ T, err error) error { return err }
 
-func refused(t *testing.T, err error, code fault.Code, text string) {
-	t.Helper()
-	if fault.CodeOf(err) != code || !strings.Contains(fmt.Sprint(err), text) {
-		t.Fatalf("got %v, want a refusal as %s with %q", err, code, text)
-	}
-}
+var refused = expect.Refusal
 
 func equal(t *testing.T, have, want any) {
 	t.Helper()

@@ -16,6 +16,7 @@ import (
 	"dxp/internal/config"
 	"dxp/internal/convert"
 	"dxp/internal/convert/suggest"
+	"dxp/internal/expect"
 )
 
 func draft(t *testing.T, name, content string, options suggest.Options) (*suggest.Suggestion, error) {
@@ -84,12 +85,7 @@ func check(t *testing.T, options suggest.Options, examples []example) {
 	}
 }
 
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
+var must = expect.NoError
 
 var utc = suggest.Options{Zone: "UTC"}
 

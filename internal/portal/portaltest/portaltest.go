@@ -13,6 +13,7 @@ import (
 
 	"dxp/internal/config"
 	"dxp/internal/exchange"
+	"dxp/internal/expect"
 	"dxp/internal/node"
 )
 
@@ -143,9 +144,4 @@ func (p *Page) Links() (addresses []string) {
 	return addresses
 }
 
-func check(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
+var check = expect.NoError

@@ -12,6 +12,7 @@ import (
 	"golang.org/x/crypto/ssh"
 
 	"dxp/internal/config"
+	"dxp/internal/expect"
 )
 
 // Server is a new, empty folder on a server that runs on this machine.
@@ -71,9 +72,4 @@ func newFolder(t testing.TB, parent string) string {
 	return dir
 }
 
-func check(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
+var check = expect.NoError
