@@ -76,7 +76,7 @@ linters:
         agent:
           files: ["**/internal/agent/**", "!$test"]
           list-mode: lax
-          allow: [dxp/internal/agent, dxp/internal/disk, dxp/internal/version, dxp/internal/wire] # wire for the sizes that the SDK goes by
+          allow: [dxp/internal/agent, dxp/internal/boltfile, dxp/internal/disk, dxp/internal/version, dxp/internal/wire] # wire for the sizes that the SDK goes by
           deny:
             - {pkg: dxp/internal, desc: the agent reaches a node only through the SDK}
             - {pkg: dxp/proto, desc: the agent reaches a node only through the SDK}
@@ -90,6 +90,6 @@ linters:
         sdk-tests:
           files: ["**/internal/agent/**", "${base-path}/client/**", "${base-path}/message/**", "${base-path}/fault/**"]
           list-mode: lax
-          allow: [dxp/internal/agent, dxp/internal/auth, dxp/internal/disk, dxp/internal/nettest, dxp/internal/nodetest, dxp/internal/throttle, dxp/internal/version, dxp/internal/wire]
+          allow: [dxp/internal/agent, dxp/internal/auth, dxp/internal/boltfile, dxp/internal/disk, dxp/internal/nettest, dxp/internal/nodetest, dxp/internal/throttle, dxp/internal/version, dxp/internal/wire]
           deny:
             - {pkg: dxp/internal, desc: start a node with nodetest}

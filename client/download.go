@@ -61,7 +61,7 @@ func (c *Client) download(ctx context.Context, request *pb.DownloadRequest, w io
 
 // fetch writes a blob to w from offset on, and checks it. The hash has had the bytes before that.
 func (d *Delivery) fetch(ctx context.Context, w io.Writer, offset int64, sum hash.Hash, progress func(int64)) error {
-	request := &pb.DownloadRequest{Destination: d.from.queue, Id: d.ID.String(), Offset: offset}
+	request := &pb.DownloadRequest{Destination: d.from.queue, Id: d.ID.String(), Offset: offset, Checks: true}
 	progress(offset)
 	err := d.from.receiver.client.download(ctx, request, io.MultiWriter(sum, w), progress)
 	if err == nil && message.Digest(sum.Sum(nil)) != d.Blob.SHA256 {

@@ -6,6 +6,8 @@ import (
 	"os"
 	"path/filepath"
 	"strconv"
+
+	"dxp/internal/disk"
 )
 
 // leavingName is where a file stays for the moment between its last check and its deletion.
@@ -29,10 +31,12 @@ func (a *agent) clearAway(e *entry) {
 	} else if target := filepath.Join(a.MoveTo, filepath.FromSlash(e.path)); err == nil {
 		if err = a.confine(target); err == nil {
 			err = moveVersion(path, target, e.version.stamp)
+			a.state.cleared[filepath.Dir(target)] = true
 		}
 	}
 	switch {
 	case err == nil:
+		a.state.cleared[filepath.Dir(path)] = true
 		a.forgetVersion(e)
 		a.vanish(e)
 	case errors.Is(err, errChanged):
@@ -52,7 +56,7 @@ func deleteVersion(path string, st stamp) error {
 
 // moveVersion never overwrites: a name that is taken gets a number.
 func moveVersion(path, target string, st stamp) error {
-	if err := os.MkdirAll(filepath.Dir(target), 0o755); err != nil {
+	if err := disk.MakeDir(filepath.Dir(target), 0o755); err != nil {
 		return err
 	}
 	free, ext := target, filepath.Ext(target)

@@ -30,7 +30,7 @@ func (s *state) reflect() error {
 
 // ExportState returns the records in the state folder of an agent that is not running.
 func ExportState(dir string) (Records, error) {
-	db, err := bolt.Open(filepath.Join(dir, "state.db"), 0o600, &bolt.Options{ReadOnly: true})
+	db, err := bolt.Open(filepath.Join(dir, StateFile), 0o600, &bolt.Options{ReadOnly: true})
 	if err != nil {
 		return nil, err
 	}

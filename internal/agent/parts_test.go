@@ -24,7 +24,7 @@ func TestALaterStateFormatIsRefused(t *testing.T) {
 	if err := errors.Join(s.commit(), s.close()); err != nil {
 		t.Fatal(err)
 	}
-	if _, err := openState(dir, "/watched"); err == nil || !strings.Contains(err.Error(), "has format 2") {
+	if _, err := openState(dir, "/watched"); err == nil || !strings.Contains(err.Error(), "format version 2") {
 		t.Errorf("got %v", err)
 	}
 }

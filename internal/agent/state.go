@@ -8,15 +8,19 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
-	"runtime/debug"
 	"slices"
 	"strings"
 
 	"github.com/gofrs/flock"
 	bolt "go.etcd.io/bbolt"
 
+	"dxp/fault"
+	"dxp/internal/boltfile"
 	"dxp/internal/disk"
 )
+
+// StateFile is the one file in a state folder that holds records.
+const StateFile = "state.db"
 
 // stateFormat rises with every change to the records.
 const stateFormat = 1
@@ -57,13 +61,15 @@ type state struct {
 	size    int                         // of the changes
 	err     error
 	mirror  func(Records) error
+	// cleared has the folders that files have left. A file whose record has gone must not come back.
+	cleared map[string]bool
 }
 
 func openState(dir, watched string) (*state, error) {
 	if err := disk.MakeDir(dir, 0o700); err != nil {
 		return nil, fmt.Errorf("cannot make the agent's state folder: %w; name another with --state", err)
 	}
-	s := &state{dir: dir, lock: flock.New(filepath.Join(dir, "lock")), changes: map[table]map[string][]byte{}}
+	s := &state{dir: dir, lock: flock.New(filepath.Join(dir, "lock")), changes: map[table]map[string][]byte{}, cleared: map[string]bool{}}
 	if locked, err := s.lock.TryLock(); err != nil {
 		return nil, fmt.Errorf("cannot lock the agent's state: %w; name another folder with --state", err)
 	} else if !locked {
@@ -76,62 +82,59 @@ func openState(dir, watched string) (*state, error) {
 }
 
 func (s *state) open(watched string) error {
-	path := filepath.Join(s.dir, "state.db")
-	info, err := os.Stat(path)
+	path := filepath.Join(s.dir, StateFile)
+	_, err := os.Stat(path)
 	if errors.Is(err, fs.ErrNotExist) {
 		err = createState(path, watched)
-	} else if err == nil && info.Size() == 0 {
-		return s.damaged(errors.New("its file is empty"))
 	}
 	if err != nil {
 		return fmt.Errorf("cannot set up the agent's state in %q: %w", s.dir, err)
 	}
-	err = guard(func() (err error) {
-		s.db, err = bolt.Open(path, 0o600, nil)
-		return err
-	})
-	if _, unreadable := errors.AsType[*fs.PathError](err); unreadable {
-		return fmt.Errorf("cannot open the agent's state: %w", err)
-	} else if err != nil {
-		return s.damaged(err)
-	}
-	var h header
-	switch {
-	case !s.get(headerTable, headerKey, &h):
-		return s.damaged(errors.New("its header is unreadable"))
-	case h.format != stateFormat:
-		return fmt.Errorf("the agent's state in %q has format %d, and this dxp reads format %d: use the dxp that wrote it", s.dir, h.format, stateFormat)
-	case h.folder != watched:
+	h, err := s.load(bolt.Options{})
+	if err == nil && h.folder != watched {
 		return fmt.Errorf("the state in %q belongs to the folder %q: give %q a --state of its own", s.dir, h.folder, watched)
 	}
-	return nil
+	return err
 }
 
-// createState works under another name, so that a state which exists is complete or damaged.
+// load opens the file, and checks that no table has lost a record.
+func (s *state) load(options bolt.Options) (h header, err error) {
+	if s.db, err = boltfile.Open(filepath.Join(s.dir, StateFile), options); fault.CodeOf(err) == fault.Damaged {
+		return h, s.damaged(err)
+	} else if err != nil {
+		return h, fmt.Errorf("cannot open the agent's state: %w", err)
+	}
+	if !s.get(headerTable, headerKey, &h) {
+		return h, s.damaged(errors.New("its header is unreadable"))
+	}
+	if err := disk.CheckVersion(fmt.Sprintf("the agent's state in %q", s.dir), int(h.format), stateFormat); err != nil {
+		return h, err
+	}
+	for _, t := range tables {
+		s.view(t, func(b *bolt.Bucket) error { return boltfile.Each(b, func(_, _ []byte) error { return nil }) })
+	}
+	return h, s.err
+}
+
+// CheckState reads all of the state of an agent that is not running, and changes nothing.
+func CheckState(dir string) error {
+	s := &state{dir: dir}
+	_, err := s.load(bolt.Options{ReadOnly: true, PreLoadFreelist: true})
+	if s.db != nil {
+		err = errors.Join(err, s.db.Close())
+	}
+	return err
+}
+
 func createState(path, watched string) error {
-	draft := path + ".part"
-	if err := os.RemoveAll(draft); err != nil {
-		return err
-	}
-	db, err := bolt.Open(draft, 0o600, nil)
-	if err != nil {
-		return err
-	}
-	err = db.Update(func(tx *bolt.Tx) error {
+	return boltfile.Create(path, func(tx *bolt.Tx) error {
 		for _, t := range tables {
 			if _, err := tx.CreateBucket([]byte(t)); err != nil {
 				return err
 			}
 		}
-		return tx.Bucket([]byte(headerTable)).Put([]byte(headerKey), encode(headerKey, &header{stateFormat, watched}))
+		return boltfile.Put(tx.Bucket([]byte(headerTable)), []byte(headerKey), encode(headerKey, &header{stateFormat, watched}))
 	})
-	if err = errors.Join(err, db.Close()); err != nil {
-		return err
-	}
-	if err := os.Rename(draft, path); err != nil {
-		return err
-	}
-	return disk.SyncDir(filepath.Dir(path))
 }
 
 // identity returns what tells the agent from its app's others. It lasts as long as the state.
@@ -159,24 +162,11 @@ func (s *state) close() error {
 }
 
 func (s *state) damaged(cause error) error {
-	return fmt.Errorf("the agent's state in %q is damaged (%w): restore that folder, or remove it to ship every file again", s.dir, cause)
-}
-
-// errPage is how bbolt's panics and memory faults on a damaged file come back.
-var errPage = errors.New("a page is unreadable")
-
-func guard(use func() error) (err error) {
-	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
-	defer func() {
-		if cause := recover(); cause != nil {
-			err = fmt.Errorf("%w: %v", errPage, cause)
-		}
-	}()
-	return use()
+	return fault.New(fault.Damaged, "the agent's state in %q is damaged (%v): restore that folder, or remove it to ship every file again", s.dir, cause)
 }
 
 func (s *state) view(t table, read func(*bolt.Bucket) error) {
-	err := guard(func() error {
+	err := disk.Guard(func() error {
 		return s.db.View(func(tx *bolt.Tx) error { return read(tx.Bucket([]byte(t))) })
 	})
 	if err != nil && s.err == nil {
@@ -237,9 +227,13 @@ func (s *state) commit() error {
 	if s.err != nil || !s.dirty() {
 		return s.err
 	}
+	for dir := range s.cleared {
+		_ = disk.SyncDir(dir) // not every file system can, and the folder may have gone
+	}
+	clear(s.cleared)
 	if err := s.reflect(); err != nil {
 		s.err = fmt.Errorf("cannot store the agent's state: %w", err)
-	} else if err := guard(func() error { return s.db.Update(s.write) }); errors.Is(err, errPage) {
+	} else if err := disk.Guard(func() error { return s.db.Update(s.write) }); fault.CodeOf(err) == fault.Damaged {
 		s.err = s.damaged(err)
 	} else if err != nil {
 		s.err = fmt.Errorf("cannot write the agent's state in %q: %w; mend that and start it again, and it will go on where it stopped", s.dir, err)
@@ -262,13 +256,7 @@ func (s *state) write(tx *bolt.Tx) error {
 		b := tx.Bucket([]byte(t))
 		b.FillPercent = 0.9 // names mostly arrive in order
 		for _, key := range slices.Sorted(maps.Keys(changes)) {
-			var err error
-			if data := changes[key]; data == nil {
-				err = b.Delete([]byte(key))
-			} else {
-				err = b.Put([]byte(key), data)
-			}
-			if err != nil {
+			if err := boltfile.Put(b, []byte(key), changes[key]); err != nil {
 				return err
 			}
 		}

@@ -18,6 +18,7 @@ import (
 	bolt "go.etcd.io/bbolt"
 
 	"dxp/fault"
+	"dxp/internal/boltfile"
 	"dxp/message"
 )
 
@@ -253,9 +254,9 @@ func TestExpiryFreesSpaceAndSparesTheRest(t *testing.T) {
 
 func TestAnotherFormatIsRefused(t *testing.T) {
 	s := openAt(t, t.TempDir(), epoch)
-	must(t, s.index.Update(func(tx *bolt.Tx) error { return tx.Bucket(metaBucket).Put(formatSetting, []byte("99")) }))
+	must(t, s.index.Update(func(tx *bolt.Tx) error { return boltfile.Put(tx.Bucket(metaBucket), formatSetting, []byte("99")) }))
 	must(t, s.Close())
-	if _, err := Open(s.dir); err == nil || !strings.Contains(err.Error(), "format 99") {
+	if _, err := Open(s.dir); err == nil || !strings.Contains(err.Error(), "format version 99") {
 		t.Fatalf("got %v", err)
 	}
 }

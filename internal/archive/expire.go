@@ -1,6 +1,7 @@
 package archive
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -12,6 +13,8 @@ import (
 	bolt "go.etcd.io/bbolt"
 
 	"dxp/fault"
+	"dxp/internal/boltfile"
+	"dxp/internal/disk"
 	"dxp/internal/shrink"
 )
 
@@ -82,11 +85,17 @@ func (s *Store) remove(number int64) error {
 	if err := os.Rename(path, path+goneSuffix); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
-	if err := os.RemoveAll(path + goneSuffix); err != nil {
+	// The empty folder stays until the index has changed, to tell this from a shelf that is lost.
+	err := disk.SyncDir(s.dir)
+	files, _ := os.ReadDir(path + goneSuffix) // there are none without it
+	for _, file := range files {
+		err = cmp.Or(err, os.RemoveAll(filepath.Join(path+goneSuffix, file.Name())))
+	}
+	if err != nil {
 		return err
 	}
 	for more := true; more; {
-		err := s.index.Update(func(tx *bolt.Tx) (err error) {
+		err := s.update(func(tx *bolt.Tx) (err error) {
 			keys := members(tx, number, nil)
 			for _, key := range keys {
 				if r, damaged := s.find(tx, key[numberSize:]); damaged != nil || r != nil && r.shelf == number {
@@ -97,7 +106,7 @@ func (s *Store) remove(number int64) error {
 			if more = len(keys) == memberPage; more {
 				return err
 			}
-			return errors.Join(err, tx.Bucket(shelfBucket).Delete(shelfKey(number)))
+			return errors.Join(err, boltfile.Put(tx.Bucket(shelfBucket), shelfKey(number), nil))
 		})
 		if err != nil {
 			return err
@@ -106,7 +115,7 @@ func (s *Store) remove(number int64) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	delete(s.shelves, number)
-	return nil
+	return os.RemoveAll(path + goneSuffix)
 }
 
 // compress waits until a shelf's time is over, so that it takes nothing from a burst of loading.

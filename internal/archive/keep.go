@@ -13,6 +13,7 @@ import (
 	bolt "go.etcd.io/bbolt"
 
 	"dxp/internal/disk"
+	"dxp/internal/exchange"
 	"dxp/internal/shrink"
 	"dxp/internal/vault"
 	"dxp/message"
@@ -70,7 +71,7 @@ func (s *Store) Keep(queue string, retention time.Duration, items []Item) error 
 
 func (s *Store) missing(rules rules, queue string, items []Item) (missing []Item, err error) {
 	blinded := s.vault.Blind([]byte(queue))
-	err = s.index.View(func(tx *bolt.Tx) error {
+	err = s.view(func(tx *bolt.Tx) error {
 		for _, item := range items {
 			r, err := s.find(tx, keyOf(item.Message.ID, blinded))
 			if err != nil {
@@ -150,6 +151,7 @@ func (s *Store) adopt(item Item, path string) error {
 		return err
 	}
 	defer func() { _ = body.Close() }()
+	body = exchange.Unchecked(body) // its record has the SHA-256, for whoever reads it
 	if f, ok := body.(vault.File); ok {
 		// One that is there already is whole: an earlier attempt has left it.
 		if err := os.Link(f.Name(), path); err == nil || errors.Is(err, fs.ErrExist) {

@@ -56,7 +56,7 @@ func (s *Store) list(filter Filter) (records []*record, err error) {
 		}
 		return filter.Limit <= 0 || len(records) < filter.Limit
 	}
-	err = s.index.View(func(tx *bolt.Tx) error {
+	err = s.view(func(tx *bolt.Tx) error {
 		if !filter.ID.IsZero() {
 			cursor, id := tx.Bucket(idBucket).Cursor(), appendID(nil, filter.ID)
 			for key, _ := cursor.Seek(id); bytes.HasPrefix(key, id); key, _ = cursor.Next() {

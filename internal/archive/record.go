@@ -7,7 +7,6 @@ import (
 	"hash/crc32"
 	"time"
 
-	"dxp/fault"
 	"dxp/internal/codec"
 	"dxp/internal/envelope"
 	"dxp/message"
@@ -81,8 +80,6 @@ func (r *record) encode() []byte {
 	})
 	return binary.BigEndian.AppendUint32(out, crc32.ChecksumIEEE(out))
 }
-
-var errDamagedIndex = fault.New(fault.Damaged, "the archive's index is damaged: restore it from a backup, or move the archive's folder away to start an empty one")
 
 func (s *Store) unsealRecord(sealed []byte) (*record, error) {
 	data, err := s.vault.Unseal(sealed)

@@ -82,9 +82,11 @@ func (s *Store) share(sh shelf, items []Item, records []record) error {
 		for i := 0; err == nil && i < len(items); i++ {
 			body := io.NopCloser(bytes.NewReader(items[i].Message.Body))
 			if items[i].Message.Blob != nil {
-				if body, err = items[i].Open(); err != nil {
+				large, err := items[i].Open()
+				if err != nil {
 					return err
 				}
+				body = exchange.Unchecked(large)
 			}
 			err = errors.Join(add(partOf(&records[i], body)), body.Close())
 		}

@@ -17,6 +17,7 @@ import (
 
 	bolt "go.etcd.io/bbolt"
 
+	"dxp/internal/boltfile"
 	"dxp/internal/config"
 )
 
@@ -110,8 +111,8 @@ func (s *Store) saveShelf(sh shelf, records []record) error {
 	if err != nil {
 		return err
 	}
-	err = s.index.Update(func(tx *bolt.Tx) error {
-		return errors.Join(s.enter(tx, records), tx.Bucket(shelfBucket).Put(shelfKey(sh.Number), s.vault.Seal(row)))
+	err = s.update(func(tx *bolt.Tx) error {
+		return errors.Join(s.enter(tx, records), boltfile.Put(tx.Bucket(shelfBucket), shelfKey(sh.Number), s.vault.Seal(row)))
 	})
 	if err == nil {
 		s.mu.Lock()
@@ -121,25 +122,36 @@ func (s *Store) saveShelf(sh shelf, records []record) error {
 	return err
 }
 
-// loadShelves also removes the folders that a crash left unnamed or half removed.
-func (s *Store) loadShelves() error {
-	err := s.index.View(func(tx *bolt.Tx) error {
-		return tx.Bucket(shelfBucket).ForEach(func(_, sealed []byte) error {
+func (s *Store) readShelves() error {
+	return s.view(func(tx *bolt.Tx) error {
+		err := boltfile.Each(tx.Bucket(shelfBucket), func(_, sealed []byte) error {
 			var sh shelf
-			if row, err := s.vault.Unseal(sealed); err != nil || json.Unmarshal(row, &sh) != nil {
-				return errDamagedIndex
+			row, err := s.vault.Unseal(sealed)
+			if err == nil {
+				err = json.Unmarshal(row, &sh)
 			}
 			s.shelves[sh.Number], s.lastShelf = sh, sh.Number
-			return nil
+			return err
 		})
+		if err != nil {
+			clear(s.shelves)
+			return damagedIndex(err)
+		}
+		return nil
 	})
-	if err != nil {
+}
+
+// loadShelves also removes the folders that a crash left unnamed, and finishes removing those that were due.
+func (s *Store) loadShelves() error {
+	if err := s.readShelves(); err != nil {
 		return err
 	}
 	children, err := os.ReadDir(s.dir)
 	for _, child := range children {
 		name, gone := strings.CutSuffix(child.Name(), goneSuffix)
-		if number, notShelf := strconv.ParseInt(name, 10, 64); notShelf == nil && (gone || s.shelves[number].Number == 0) {
+		if number, notShelf := strconv.ParseInt(name, 10, 64); notShelf == nil && gone && s.shelves[number].Number != 0 {
+			_ = s.remove(number) // or else Tidy does, once the disk has room
+		} else if notShelf == nil && s.shelves[number].Number == 0 {
 			err = errors.Join(err, os.RemoveAll(filepath.Join(s.dir, child.Name())))
 		}
 	}
@@ -176,7 +188,7 @@ func (s *Store) eachPage(number int64, visit func([]*record) error) error {
 	for after := []byte(nil); ; {
 		var keys [][]byte
 		var page []*record
-		err := s.index.View(func(tx *bolt.Tx) error {
+		err := s.view(func(tx *bolt.Tx) error {
 			keys = members(tx, number, after)
 			for _, key := range keys {
 				// One that had expired may have been kept again, on a later shelf.

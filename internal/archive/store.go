@@ -14,13 +14,15 @@ import (
 
 	bolt "go.etcd.io/bbolt"
 
+	"dxp/fault"
+	"dxp/internal/boltfile"
 	"dxp/internal/config"
 	"dxp/internal/disk"
 	"dxp/internal/vault"
 )
 
 const (
-	formatVersion = "1"
+	formatVersion = 1
 	indexName     = "index.db"
 	packName      = "pack"
 )
@@ -71,8 +73,14 @@ func Open(dir string, with ...Option) (*Store, error) {
 	if err := disk.MakeDir(dir, 0o700); err != nil {
 		return nil, fmt.Errorf("create the archive: %w", err)
 	}
-	options := &bolt.Options{Timeout: time.Second, FreelistType: bolt.FreelistMapType}
-	index, err := bolt.Open(filepath.Join(dir, indexName), 0o600, options)
+	var index *bolt.DB
+	err := createIndex(dir)
+	if err == nil {
+		index, err = boltfile.Open(filepath.Join(dir, indexName), bolt.Options{Timeout: time.Second, FreelistType: bolt.FreelistMapType})
+	}
+	if fault.CodeOf(err) == fault.Damaged {
+		err = damagedIndex(err)
+	}
 	if err != nil {
 		return nil, fmt.Errorf("open the archive in %s: %w", dir, err)
 	}
@@ -90,32 +98,6 @@ func Open(dir string, with ...Option) (*Store, error) {
 		return nil, errors.Join(fmt.Errorf("open the archive in %s: %w", dir, err), index.Close())
 	}
 	return s, nil
-}
-
-// checkFormat writes only to a new index, so that an archive on a full disk still opens.
-func (s *Store) checkFormat() error {
-	var version string
-	err := s.index.View(func(tx *bolt.Tx) error {
-		if meta := tx.Bucket(metaBucket); meta != nil {
-			version = string(meta.Get(formatSetting))
-		}
-		return nil
-	})
-	if err != nil || version == formatVersion {
-		return err
-	}
-	if version != "" {
-		return fmt.Errorf("it has format %s and this dxp reads format %s: run a newer dxp", version, formatVersion)
-	}
-	err = s.index.Update(func(tx *bolt.Tx) error {
-		for _, name := range [][]byte{metaBucket, entryBucket, idBucket, shelfBucket, memberBucket} {
-			if _, err := tx.CreateBucket(name); err != nil {
-				return err
-			}
-		}
-		return tx.Bucket(metaBucket).Put(formatSetting, []byte(formatVersion))
-	})
-	return errors.Join(err, disk.SyncDir(s.dir))
 }
 
 // Close closes the index. Bodies that are open stay readable.

@@ -78,6 +78,13 @@ func (s *Store) Run(ctx context.Context, x *exchange.Exchange, log *slog.Logger)
 				return
 			}
 		}
+		for _, sh := range s.allShelves() {
+			if s.replica != nil || ctx.Err() != nil {
+				break
+			} else if err := s.checkShelf(sh); err != nil {
+				log.Error("some kept files are lost", "error", err)
+			}
+		}
 		repeat(tidyPause, "cannot tidy the kept files; trying again", func() error { return s.Tidy(ctx, x.CheckOutside, x.Room) })
 	})
 	repeat(keepPause, "cannot keep delivered messages yet; trying again", func() error { return s.keepDelivered(ctx, x) })

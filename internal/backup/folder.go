@@ -98,8 +98,11 @@ func addFile(v *vault.Vault, path string, add func(io.Reader) error) error {
 	if err != nil {
 		return err
 	}
-	modified := binary.BigEndian.AppendUint64(nil, uint64(info.ModTime().UnixMicro()))
-	return add(io.MultiReader(bytes.NewReader(modified), io.LimitReader(file, info.Size())))
+	return add(withTime(info.ModTime(), io.LimitReader(file, info.Size())))
+}
+
+func withTime(modified time.Time, content io.Reader) io.Reader {
+	return io.MultiReader(bytes.NewReader(binary.BigEndian.AppendUint64(nil, uint64(modified.UnixMicro()))), content)
 }
 
 // restoreFile takes a part of one of the kinds for folders. With no dir it only checks the name.

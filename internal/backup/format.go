@@ -21,6 +21,7 @@ import (
 	"math"
 
 	"dxp/fault"
+	"dxp/internal/disk"
 	"dxp/internal/shrink"
 	"dxp/internal/vault"
 )
@@ -155,8 +156,8 @@ func readHeader(in io.Reader) (*frames, error) {
 	} else if err != nil {
 		return nil, err
 	}
-	if version := binary.BigEndian.Uint16(header[len(magic):]); version > formatVersion {
-		return nil, fault.New(fault.Conflict, "the backup has format version %d and this dxp reads up to %d: run a newer dxp", version, formatVersion)
+	if err := disk.CheckVersion("the backup", int(binary.BigEndian.Uint16(header[len(magic):])), formatVersion); err != nil {
+		return nil, err
 	}
 	f.encrypted, f.id, f.sum = header[len(magic)+2] != 0, header[headerSize-idSize:], crc32.Checksum(header, castagnoli)
 	return f, nil

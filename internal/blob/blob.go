@@ -13,6 +13,7 @@ import (
 	"os"
 	"path/filepath"
 	"strconv"
+	"sync"
 
 	"dxp/fault"
 	"dxp/internal/disk"
@@ -25,6 +26,7 @@ type Store struct {
 	dir     string
 	vault   *vault.Vault
 	replica *replica // nil on a single node
+	spoilt  sync.Map // see Spoilt
 }
 
 // Open opens the folder and removes the blobs that a crash left without an owner.
@@ -117,6 +119,7 @@ func (s *Store) Open(number uint64) (vault.File, error) {
 // Remove deletes a blob, if it is there.
 func (s *Store) Remove(number uint64) error {
 	s.replica.doom(number)
+	s.spoilt.Delete(number)
 	return remove(s.path(number))
 }
 

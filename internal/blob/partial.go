@@ -1,21 +1,19 @@
 package blob
 
 import (
-	"bytes"
 	"cmp"
 	"crypto/sha256"
 	"encoding"
 	"encoding/json"
 	"errors"
 	"hash"
-	"io"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"strings"
 	"sync"
 	"time"
 
+	"dxp/fault"
 	"dxp/internal/disk"
 	"dxp/internal/vault"
 	"dxp/message"
@@ -36,7 +34,7 @@ const (
 type Mark struct {
 	Offset int64     `json:"offset"`
 	Time   time.Time `json:"time"`
-	// Hash is the state of SHA-256 at Offset, so that resuming reads nothing back.
+	// Hash is the state of SHA-256 at Offset, so that a body is read back only once, after a start.
 	Hash []byte `json:"hash,omitempty"`
 	// ID is set once the body has become a message.
 	ID message.ID `json:"id,omitzero"`
@@ -47,6 +45,8 @@ type Partials struct {
 	vault *vault.Vault
 	dir   string
 	now   func() time.Time
+	// unread has the names of the bodies that were found at the start, and have not been read back since.
+	unread sync.Map
 }
 
 // OpenPartials opens the folder, and calls found with the label and the last mark of each partial
@@ -73,7 +73,10 @@ func (s *Store) OpenPartials(dir string, now func() time.Time, found func(name s
 		} else if err == nil {
 			err = remove(ps.path(name, bodySuffix))
 		}
-		if err == nil {
+		if fault.CodeOf(err) == fault.Conflict {
+			return nil, err
+		} else if err == nil {
+			ps.unread.Store(name, true)
 			err = found(name, label, last)
 		}
 		// Nothing here was ever acknowledged as a message, and its sender still has it.
@@ -88,33 +91,9 @@ func (s *Store) OpenPartials(dir string, now func() time.Time, found func(name s
 
 func (ps *Partials) path(name, suffix string) string { return filepath.Join(ps.dir, name+suffix) }
 
-// readLog also returns the length of the lines that are whole.
-func (ps *Partials) readLog(name string) (label []byte, last Mark, whole int64, err error) {
-	file, err := ps.vault.Open(ps.path(name, logSuffix))
-	if err != nil {
-		return nil, Mark{}, 0, err
-	}
-	text, err := io.ReadAll(file)
-	if err = errors.Join(err, file.Close()); err != nil {
-		return nil, Mark{}, 0, err
-	}
-	label, marks, _ := bytes.Cut(text, []byte("\n"))
-	whole = int64(len(label) + 1)
-	for line := range bytes.Lines(marks) {
-		var mark Mark
-		if !bytes.HasSuffix(line, []byte("\n")) || json.Unmarshal(line, &mark) != nil {
-			break
-		}
-		last, whole = mark, whole+int64(len(line))
-	}
-	if last.Time.IsZero() {
-		return nil, Mark{}, 0, fs.ErrNotExist
-	}
-	return bytes.Clone(label), last, whole, nil
-}
-
 // Remove deletes a partial body that is not open.
 func (ps *Partials) Remove(name string) error {
+	ps.unread.Delete(name)
 	return errors.Join(remove(ps.path(name, logSuffix)), remove(ps.path(name, bodySuffix)))
 }
 
@@ -150,7 +129,7 @@ func (ps *Partials) Create(name string, label []byte, marked func(Mark)) (*Parti
 		return nil, errors.Join(err, ps.Remove(name))
 	}
 	p.asked = Mark{Time: ps.now()}
-	if _, err = p.log.Write(append(bytes.Clone(label), '\n')); err == nil {
+	if _, err = p.log.Write(labelLine(label)); err == nil {
 		err = errors.Join(p.writeMark(p.asked), disk.SyncDir(ps.dir))
 	}
 	if err != nil {
@@ -162,6 +141,9 @@ func (ps *Partials) Create(name string, label []byte, marked func(Mark)) (*Parti
 // Resume opens a body at its last mark.
 func (ps *Partials) Resume(name string, marked func(Mark)) (*Partial, error) {
 	_, last, whole, err := ps.readLog(name)
+	if _, unread := ps.unread.LoadAndDelete(name); unread && err == nil {
+		err = ps.verify(name, last)
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -279,7 +261,7 @@ func (p *Partial) syncMarks() {
 func (p *Partial) writeMark(mark Mark) error {
 	line, err := json.Marshal(mark)
 	if err == nil {
-		_, err = p.log.Write(append(line, '\n'))
+		_, err = p.log.Write(logLine(line))
 	}
 	if err != nil {
 		return err

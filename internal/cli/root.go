@@ -30,6 +30,7 @@ func newRoot() *cobra.Command {
 		newAuditCommand(), newConfigCommand(), newUserCommand(),
 		newBackupCommand(),
 		newBenchCommand(),
+		newCheckCommand(),
 		newConvertCommand(),
 		newDataKeyCommand(),
 		newDeadCommand(),

@@ -48,6 +48,9 @@ func verify(dir string) error {
 	return err
 }
 
+// Verify checks the copy of the log in the folder of a member that is stopped.
+func Verify(dir string) error { return verify(filepath.Join(dir, storeName)) }
+
 func readInto(buffer *bytes.Buffer, path string) error {
 	file, err := os.Open(path)
 	if err != nil {

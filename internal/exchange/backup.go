@@ -4,8 +4,6 @@ import (
 	"bytes"
 	"cmp"
 	"context"
-	"crypto/sha256"
-	"errors"
 	"fmt"
 	"io"
 	"slices"
@@ -61,7 +59,7 @@ func (x *Exchange) Backup(ctx context.Context, add func(name string, content io.
 		s.state = nil
 	}
 	if err == nil {
-		err = x.backUpEnvelopes(ctx, s, add)
+		err = x.backUpEnvelopes(ctx, x.newReader(), s, add)
 	}
 	if err == nil {
 		err = x.backUpBodies(ctx, s, h, add)
@@ -112,9 +110,8 @@ func (x *Exchange) takeSnapshot(ctx context.Context, h *hold) (*snapshot, error)
 	return s, cmp.Or(x.await(ctx, taken), ctx.Err())
 }
 
-func (x *Exchange) backUpEnvelopes(ctx context.Context, s *snapshot, add func(string, io.Reader) error) error {
+func (x *Exchange) backUpEnvelopes(ctx context.Context, reader *reader, s *snapshot, add func(string, io.Reader) error) error {
 	sortByPlace(s.placed)
-	reader := x.newReader()
 	defer reader.close()
 	for rest := s.placed; len(rest) > 0; {
 		content, moved, err := x.fillPack(reader, rest, backupPack, func(seq uint64, raw []byte) error {
@@ -167,17 +164,13 @@ func (x *Exchange) backUpBodies(ctx context.Context, s *snapshot, h *hold, add f
 }
 
 func (x *Exchange) backUpBody(ctx context.Context, body message.Blob, add func(string, io.Reader) error) error {
-	content, err := x.blobs.Content(body.Number)
+	content, err := x.blobs.Body(&body)
 	if err != nil {
 		return err
 	}
 	defer func() { _ = content.Close() }()
-	sum := sha256.New()
 	return add(fmt.Sprintf("%s%x", partBody, body.Number), readerFunc(func(p []byte) (int, error) {
 		n, err := content.Read(p)
-		if sum.Write(p[:n]); errors.Is(err, io.EOF) && message.Digest(sum.Sum(nil)) != body.SHA256 {
-			err = fault.New(fault.Damaged, "blob %016x does not match its checksum", body.Number)
-		}
 		return n, cmp.Or(ctx.Err(), err)
 	}))
 }

@@ -147,7 +147,11 @@ func (c *Consumer) Poll() ([]Delivery, error) {
 	for _, h := range c.handouts {
 		deliveries = append(deliveries, Delivery{Tag: h.Seq, Count: h.Count, InMemory: h.InMemory()})
 		m := &deliveries[len(deliveries)-1].Message
-		if err := reader.read(h.Seq, h.Location, m); err == nil {
+		err := reader.read(h.Seq, h.Location, m)
+		if err == nil && m.Blob != nil {
+			err = x.blobs.Spoilt(m.Blob.Number)
+		}
+		if err == nil {
 			c.address(m)
 		} else if errors.Is(err, errFreed) {
 			deliveries = deliveries[:len(deliveries)-1]
@@ -176,8 +180,8 @@ func (c *Consumer) Reread(tag uint64) (Delivery, error) {
 	return d, err
 }
 
-// Open returns the body of a delivery that is not yet settled. A blob that is not compressed
-// comes as a vault.File.
+// Open returns the body of a delivery that is not yet settled. If reading it meets damage, the
+// message becomes a dead letter in place of its next delivery.
 func (c *Consumer) Open(d *Delivery) (io.ReadSeekCloser, error) {
 	return c.session.x.openBody(&d.Message)
 }

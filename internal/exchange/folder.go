@@ -52,7 +52,8 @@ func (o *Options) checkFolder() error {
 		return fault.New(fault.Conflict, "the data in %s is encrypted: give its key with --data-key", o.Dir)
 	}
 	if _, err := o.Vault.Unseal(proof); err != nil {
-		return fault.New(fault.Conflict, "the data in %s was encrypted with another key, so nothing was changed: give that one with --data-key", o.Dir)
+		return fault.New(fault.Conflict, "the data in %s was encrypted with another key, so nothing was changed: give that one with --data-key. "+
+			"If this is that one, run 'dxp check'", o.Dir)
 	}
 	return nil
 }

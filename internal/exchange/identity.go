@@ -67,15 +67,19 @@ func (x *Exchange) loadIdentity() (err error) {
 			return err
 		}
 	}
-	x.incarnation = message.Incarnation(binary.BigEndian.Uint64(x.setting(settingIncarnation)))
-	for raw := x.setting(settingEarlier); len(raw) >= eraSize; raw = raw[eraSize:] {
-		x.earlier = append(x.earlier, era{message.Incarnation(binary.BigEndian.Uint64(raw)), binary.BigEndian.Uint64(raw[incarnationSize:])})
-	}
 	x.lock()
+	x.readEras()
 	x.broker.SetIDs(x.idOf)
 	x.unlock()
 	x.authority, err = auth.LoadAuthority(x.setting(settingAuthority))
 	return err
+}
+
+func (x *Exchange) readEras() {
+	x.incarnation, x.earlier = message.Incarnation(binary.BigEndian.Uint64(x.broker.Setting(settingIncarnation))), nil
+	for raw := x.broker.Setting(settingEarlier); len(raw) >= eraSize; raw = raw[eraSize:] {
+		x.earlier = append(x.earlier, era{message.Incarnation(binary.BigEndian.Uint64(raw)), binary.BigEndian.Uint64(raw[incarnationSize:])})
+	}
 }
 
 func (x *Exchange) setting(key string) []byte {

@@ -18,13 +18,18 @@ var errFreed = fault.New(fault.NotFound, "the message has just left its queue")
 // reader fetches envelopes for a goroutine that holds x.reading. Neighbours mostly share a
 // source, so it keeps the last one at hand.
 type reader struct {
-	x      *Exchange
+	x       *Exchange
+	records interface {
+		Read(seq uint64) ([]byte, error)
+	}
 	packs  blob.PackReader
 	record uint64
 	ops    []byte
 }
 
-func (x *Exchange) newReader() *reader { return &reader{x: x, packs: x.blobs.Packs()} }
+func (x *Exchange) newReader() *reader {
+	return &reader{x: x, records: x.journal, packs: x.blobs.Packs()}
+}
 
 func (r *reader) close() { r.packs.Close() }
 
@@ -41,7 +46,7 @@ func (r *reader) envelope(at broker.Location) ([]byte, error) {
 		}
 		r.record, r.ops = at.Source, ops
 	} else if r.record != at.Source {
-		ops, err := r.x.journal.Read(at.Source)
+		ops, err := r.records.Read(at.Source)
 		if err != nil {
 			return nil, err
 		}
@@ -74,11 +79,20 @@ func (x *Exchange) openBody(m *message.Message) (io.ReadSeekCloser, error) {
 	if m.Blob == nil {
 		return inlineBody{bytes.NewReader(m.Flat())}, nil
 	}
-	file, err := x.blobs.Content(m.Blob.Number)
+	file, err := x.blobs.Body(m.Blob)
 	if err != nil {
 		return nil, err
 	}
 	return file, nil
+}
+
+// Unchecked returns a body that no longer fails at its end unless it matches its SHA-256, for a
+// caller that sees to that itself. A blob that is not compressed then comes as a vault.File.
+func Unchecked(body io.ReadSeekCloser) io.ReadSeekCloser {
+	if checked, ok := body.(blob.Body); ok {
+		return checked.Unchecked()
+	}
+	return body
 }
 
 // OpenBody returns the body of a message that is in a queue, or among its dead letters.

@@ -14,6 +14,7 @@ import (
 	"dxp/internal/blob"
 	"dxp/internal/broker"
 	"dxp/internal/codec"
+	"dxp/internal/disk"
 	"dxp/internal/jet"
 	"dxp/internal/journal"
 )
@@ -84,8 +85,8 @@ func (r *Restorer) Add(name string, content io.Reader) error {
 }
 
 func (r *Restorer) addState(version byte, state []byte) error {
-	if version > journal.FormatVersion {
-		return fault.New(fault.Conflict, "the backup's data has format version %d and this dxp reads up to %d: run a newer dxp", version, journal.FormatVersion)
+	if err := disk.CheckVersion("the backup's data", int(version), journal.FormatVersion); err != nil {
+		return err
 	}
 	r.broker = broker.New()
 	if r.broker.Restore(state) != nil || len(r.broker.Setting(settingIncarnation)) != incarnationSize {
@@ -119,13 +120,13 @@ func (r *Restorer) addPack(data []byte) (err error) {
 	}
 	r.packs[number] = int64(len(content))
 	r.broker.Pack(number, int64(len(content)), moved)
-	return r.applyOwn()
+	return applyOwn(r.broker)
 }
 
-// applyOwn applies what the broker has asked to have written.
-func (r *Restorer) applyOwn() error {
-	for _, ops := range r.broker.Flush().Ops {
-		if err := r.broker.Apply(0, ops, 0, len(ops), nil); err != nil {
+// applyOwn applies what a broker without a journal has asked to have written.
+func applyOwn(b *broker.Broker) error {
+	for _, ops := range b.Flush().Ops {
+		if err := b.Apply(0, ops, 0, len(ops), nil); err != nil {
 			return err
 		}
 	}
@@ -159,7 +160,7 @@ func (r *Restorer) Finish() (messages int, err error) {
 		if pack, packed := at.Pack(); !packed || r.packs[pack] == 0 {
 			return 0, unsound("a message is missing")
 		}
-		if at.Queue != broker.EventQueue && at.Queue != broker.TraceQueue {
+		if isMessage(at) {
 			messages++
 		}
 	}
@@ -172,7 +173,7 @@ func (r *Restorer) Finish() (messages int, err error) {
 		return messages, nil
 	}
 	reincarnate(r.broker)
-	if err := r.applyOwn(); err != nil {
+	if err := applyOwn(r.broker); err != nil {
 		return 0, err
 	}
 	j, err := journal.Open(context.Background(), filepath.Join(r.options.Dir, journalName), blank{}, journal.Options{Log: slog.New(slog.DiscardHandler), Vault: r.options.Vault})

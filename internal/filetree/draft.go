@@ -72,7 +72,7 @@ func (s *store) draftFrom(c content, length, small int64) (*draft, error) {
 		d.size, d.number, d.file, d.out, d.listed = length, c.number, file, vault.WriteBehind(file), true
 		return d, nil
 	}
-	from, err := s.open(c)
+	from, err := s.openChecked(c)
 	if err != nil {
 		return nil, err
 	}

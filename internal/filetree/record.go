@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"dxp/internal/codec"
+	"dxp/internal/disk"
 )
 
 type state uint8
@@ -44,6 +45,8 @@ type content struct {
 	hash []byte
 	// If it is a pack of many, it has packSize bytes.
 	offset, packSize int64
+	// sum is their SHA-256, if they are in a pack.
+	sum []byte
 	// linked says that the file is a message's body too, and so must not change.
 	linked bool
 	// extents are where a cluster has the file.
@@ -81,6 +84,7 @@ func (r *record) encode() []byte {
 		b = codec.AppendInt(b, n)
 	}
 	b = codec.AppendBytes(codec.AppendBytes(codec.AppendUint(b, r.number), r.identity), r.hash)
+	b = codec.AppendBytes(b, r.sum)
 	if r.extents != nil {
 		b[0] = extentsVersion
 		b = codec.AppendUint(b, uint64(len(r.extents)))
@@ -102,8 +106,8 @@ func bit(set bool) byte {
 func decodeRecord(b []byte) (r record, err error) {
 	in := codec.NewReader(b)
 	version := in.Byte()
-	if version != recordVersion && version != extentsVersion {
-		in.Fail()
+	if err := disk.CheckVersion("it", int(version), extentsVersion); err != nil {
+		return r, err
 	}
 	r.state, r.lines, r.linked = state(in.Byte()), in.Byte() == 1, in.Byte() == 1
 	r.modified, r.written, r.due = time.UnixMicro(in.Int()), time.UnixMicro(in.Int()), time.UnixMicro(in.Int())
@@ -111,6 +115,9 @@ func decodeRecord(b []byte) (r record, err error) {
 	r.number, r.identity = in.Uint(), in.Text()
 	if hash := in.Bytes(); len(hash) > 0 {
 		r.hash = hash
+	}
+	if sum := in.Bytes(); len(sum) > 0 {
+		r.sum = sum
 	}
 	if version == extentsVersion {
 		for left := in.Uint(); left > 0 && in.Err() == nil; left-- {

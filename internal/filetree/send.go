@@ -109,7 +109,11 @@ func (c *change) sendPiece(at place, r record, end int64) record {
 }
 
 func (c *change) sendRange(at place, m message.Message, of content, from, end int64) {
-	body, err := c.store.open(of)
+	open := c.store.open
+	if from == 0 { // a check of a later piece would read all the earlier ones again
+		open = c.store.openChecked
+	}
+	body, err := open(of)
 	if c.tx.Fail(err); err == nil {
 		to, _ := destination(c.session, at.queue) // the send says what is wrong with it
 		c.tx.SendFrom(to, m, io.NewSectionReader(body, from, end-from), end-from)

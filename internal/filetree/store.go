@@ -16,6 +16,7 @@ import (
 	"dxp/internal/disk"
 	"dxp/internal/exchange"
 	"dxp/internal/vault"
+	"dxp/message"
 )
 
 // maxInline bounds the content of all records together, which stays in memory. Past it, even a
@@ -161,6 +162,23 @@ func (s *store) open(c content) (source, error) {
 	}
 	return source{io.NewSectionReader(file, c.offset, c.size), file}, nil
 }
+
+// openChecked is open for a reader that must not get wrong bytes whole.
+func (s *store) openChecked(c content) (source, error) {
+	from, err := s.open(c)
+	if err != nil || c.number == 0 {
+		return from, err
+	}
+	var sum message.Digest
+	if copy(sum[:], c.sum); c.sum == nil {
+		if sum, err = c.digest(); err != nil {
+			return source{}, errors.Join(err, from.Close())
+		}
+	}
+	return source{disk.Checked(from, c.size, sum, func() error { return errSpoilt }), from.file}, nil
+}
+
+var errSpoilt = fault.New(fault.Damaged, "the file's content does not match its checksum: upload it again from its start")
 
 var errLost = fault.New(fault.Damaged, "the file's content is missing from the node's data folder: upload it again from its start")
 

@@ -2,6 +2,7 @@ package filetree
 
 import (
 	"cmp"
+	"crypto/sha256"
 	"errors"
 	"io"
 	"slices"
@@ -215,14 +216,18 @@ func (a *account) pack() error {
 	}()
 	pack := &draft{store: a.store, small: packSize}
 	defer pack.close()
-	offsets := make([]int64, len(moves))
+	offsets, sums := make([]int64, len(moves)), make([][]byte, len(moves))
 	for i, m := range moves {
 		offsets[i] = pack.size
 		from, err := a.store.open(m.content)
 		if err != nil {
 			return err
 		}
-		_, err = io.CopyBuffer(pack, from, make([]byte, m.size))
+		sum := sha256.New()
+		_, err = io.CopyBuffer(io.MultiWriter(pack, sum), from, make([]byte, m.size))
+		if sums[i] = m.sum; m.sum == nil { // damage moves along, and still shows
+			sums[i] = sum.Sum(nil)
+		}
 		if err = errors.Join(err, from.Close()); err != nil {
 			return err
 		}
@@ -242,7 +247,7 @@ func (a *account) pack() error {
 		for i, m := range moves {
 			if e := m.entry; e.version == m.version && e.writer == nil {
 				r := e.record
-				r.content = content{size: m.size, number: pack.number, offset: offsets[i], packSize: pack.size, extents: packed.extents}
+				r.content = content{size: m.size, number: pack.number, offset: offsets[i], packSize: pack.size, sum: sums[i], extents: packed.extents}
 				c.put(e, e.path, r)
 			}
 		}

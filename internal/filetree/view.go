@@ -267,7 +267,7 @@ func (v *View) Open(name string) (*Reader, error) {
 	} else if e.state == folder {
 		return nil, isFolder(at.path)
 	}
-	body, err := v.account.store.open(e.content)
+	body, err := v.account.store.openChecked(e.content)
 	if err != nil {
 		return nil, err
 	}

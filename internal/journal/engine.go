@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"path/filepath"
 	"strconv"
 	"time"
 
@@ -38,6 +39,7 @@ type engine struct {
 	stream   jetstream.Stream // nil until found or created
 	patience time.Duration    // for the answer to a takeover
 	trouble  <-chan error
+	names    *blockNames // nil in a cluster
 
 	acks    chan *nats.Msg
 	answers *nats.Subscription // that fills acks
@@ -49,13 +51,13 @@ func startEngine(dir string, log *slog.Logger) (*engine, error) {
 	if err != nil {
 		return nil, err
 	}
-	e := &engine{server: srv, trouble: srv.Trouble}
+	e := &engine{server: srv, trouble: srv.Trouble, names: &blockNames{dir: filepath.Clean(dir)}}
 	conn, err := srv.Connect()
 	if err == nil {
 		err = e.use(conn)
 	}
 	if err == nil {
-		err = e.findStream(context.Background())
+		err = errors.Join(e.findStream(context.Background()), e.names.syncAll())
 	}
 	if err != nil {
 		e.stop()
@@ -174,12 +176,20 @@ func (e *engine) appendAtomically(records []record) error {
 	}
 	select {
 	case ack := <-e.acks:
-		return checkAck(ack, records[len(records)-1].seq)
+		return e.confirm(ack, records[len(records)-1].seq)
 	case err := <-e.trouble:
 		return err
 	case <-time.After(e.patience):
 		return errStalled
 	}
+}
+
+// confirm says whether an answer means that record seq would survive a power cut.
+func (e *engine) confirm(ack *nats.Msg, seq uint64) error {
+	if err := checkAck(ack, seq); err != nil {
+		return err
+	}
+	return e.names.cover()
 }
 
 func checkAck(ack *nats.Msg, seq uint64) error {
@@ -260,5 +270,6 @@ func (e *engine) lastCheckpoint() (*record, error) {
 
 // purge removes the records before seq, which must name a stored one: anything else empties the stream.
 func (e *engine) purge(ctx context.Context, seq uint64) error {
+	defer e.names.notePurge()
 	return e.stream.Purge(ctx, jetstream.WithPurgeSequence(seq))
 }

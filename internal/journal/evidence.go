@@ -2,41 +2,30 @@ package journal
 
 import (
 	"bytes"
-	"encoding/binary"
 	"fmt"
 	"hash/crc32"
-	"io/fs"
-	"os"
 	"path/filepath"
+	"slices"
 
 	"dxp/internal/disk"
 )
 
-// blockFiles lists the files in which the engine keeps the records.
-func blockFiles(dir string) []string {
-	names, _ := fs.Glob(os.DirFS(dir), "jetstream/*/streams/"+streamName+"/msgs/*.blk") // the pattern is valid
-	for i, name := range names {
-		names[i] = filepath.Join(dir, name)
-	}
-	return names
-}
+const (
+	evidenceName = "evidence"
+	// recentBlocks is how many are checked after a clean stop: about as many as a replay reads.
+	recentBlocks = 10
+)
 
-// keepEvidence copies every unsound block into the folder to. It runs after a crash and before
-// the engine, which would cut such a block short and destroy the sound records after the damage.
-func keepEvidence(dir, to string) error {
+// keepEvidence copies the unsound ones of some blocks into the folder to. It runs before the
+// engine, which would cut such a block short and destroy the sound records after the damage.
+func keepEvidence(blocks []string, to string) error {
 	var block bytes.Buffer
-	for _, path := range blockFiles(dir) {
-		file, err := os.Open(path)
+	for _, path := range blocks {
+		stretches, err := readBlock(path, &block)
 		if err != nil {
 			return err
 		}
-		block.Reset()
-		_, err = block.ReadFrom(file)
-		_ = file.Close()
-		if err != nil {
-			return err
-		}
-		if soundBlock(block.Bytes()) {
+		if !slices.ContainsFunc(stretches, stretch.damaged) {
 			continue
 		}
 		if err := disk.MakeDir(to, 0o700); err != nil {
@@ -51,35 +40,19 @@ func keepEvidence(dir, to string) error {
 	return nil
 }
 
-// soundBlock walks the engine's framing, in which an entry is
-// length(4) sequence(8) time(8) subject length(2) subject [header length(4) header] data hash(8),
-// and the length's top bit says that there is a header. Ours all have one; its tombstones do not.
-func soundBlock(block []byte) bool {
-	const fixed, hash, hasHeader = 22, 8, 1 << 31
-	for len(block) > 0 {
-		if len(block) < fixed+hash {
-			return false
+// lastInEvidence returns a record that the journal must reach, although the mark may be older.
+func lastInEvidence(folder string) (last uint64, err error) {
+	var block bytes.Buffer
+	for _, path := range blocksIn(folder) {
+		stretches, err := readBlock(path, &block)
+		if err != nil {
+			return 0, err
 		}
-		word := binary.LittleEndian.Uint32(block)
-		length := int(word &^ hasHeader)
-		if length < fixed+hash || length > len(block) {
-			return false
-		}
-		entry := block[:length-hash]
-		block = block[length:]
-		if word == fixed+hash {
-			continue
-		}
-		at := uint64(fixed) + uint64(binary.LittleEndian.Uint16(entry[20:]))
-		if word&hasHeader != 0 && at+4 <= uint64(len(entry)) {
-			at += 4 + uint64(binary.LittleEndian.Uint32(entry[at:]))
-		}
-		if at > uint64(len(entry)) {
-			return false
-		}
-		if r, err := parseRecord(entry[at:]); err != nil || r.seq != binary.LittleEndian.Uint64(entry[4:]) {
-			return false
+		for _, s := range stretches {
+			if s.vouches() {
+				last = max(last, s.seq)
+			}
 		}
 	}
-	return true
+	return last, nil
 }

@@ -334,7 +334,7 @@ func TestSoundBlocksAreNotEvidence(t *testing.T) {
 	must(t, j.Checkpoint(j.last().seq, nil))
 	must(t, j.Purge(0)) // which leaves tombstones
 	dir := crash(t, j)
-	must(t, keepEvidence(dir, filepath.Join(dir, "evidence")))
+	must(t, keepEvidence(blockFiles(dir), filepath.Join(dir, "evidence")))
 	if _, err := os.Stat(filepath.Join(dir, "evidence")); err == nil || len(blockFiles(dir)) == 0 {
 		t.Fatal("a sound block was taken for a damaged one, or none was looked at")
 	}
@@ -388,16 +388,6 @@ func TestRoomKeepsTheReserve(t *testing.T) {
 	if err := j.Room(1 << 60); fault.CodeOf(err) != fault.Full {
 		t.Fatalf("Room = %v", err)
 	}
-}
-
-func FuzzSoundBlock(f *testing.F) {
-	f.Add([]byte("\x1e\x00\x00\x00aaaaaaaabbbbbbbb\x00\x00cccccccc"))
-	f.Add([]byte("\x30\x00\x00\x80aaaaaaaabbbbbbbb\x02\x00jj\xff\xff\xff\xffdddddddddddddddddddd"))
-	f.Fuzz(func(t *testing.T, block []byte) {
-		if soundBlock(block) && len(block) > 0 && soundBlock(block[:len(block)-1]) {
-			t.Fatal("a block is sound with and without its last byte")
-		}
-	})
 }
 
 func TestGroupOfRecordsCountsOnlyOnceItIsComplete(t *testing.T) {

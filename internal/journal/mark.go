@@ -36,13 +36,13 @@ func (m mark) slot() []byte {
 	return binary.LittleEndian.AppendUint32(raw, crc32.Checksum(raw, castagnoli))
 }
 
-// openMark returns nil if there is no mark.
-func openMark(path string) (*markFile, error) {
+// readMark returns an empty mark if there is none.
+func readMark(path string) (mark, error) {
 	raw, err := os.ReadFile(path)
 	if errors.Is(err, fs.ErrNotExist) {
-		return nil, nil
+		return mark{}, nil
 	} else if err != nil {
-		return nil, err
+		return mark{}, err
 	}
 	var newest mark
 	for ; len(raw) >= markSlot; raw = raw[markSlot:] {
@@ -53,9 +53,15 @@ func openMark(path string) (*markFile, error) {
 		}
 	}
 	if newest.Serial == 0 {
-		return nil, damaged("%s is unreadable; remove it to start without the check for a lost tail", path)
+		return mark{}, damaged("%s is unreadable", path)
 	}
-	if err := checkVersion(newest.Version); err != nil {
+	return newest, checkVersion(newest.Version)
+}
+
+// openMark returns nil if there is no mark.
+func openMark(path string) (*markFile, error) {
+	newest, err := readMark(path)
+	if err != nil || newest.Serial == 0 {
 		return nil, err
 	}
 	file, err := os.OpenFile(path, os.O_WRONLY, 0)

@@ -5,6 +5,7 @@ import (
 	"hash/crc32"
 
 	"dxp/fault"
+	"dxp/internal/disk"
 )
 
 // FormatVersion covers the records, the mark, and what the Machine stores in them.
@@ -88,10 +89,7 @@ func parseRecord(raw []byte) (record, error) {
 }
 
 func checkVersion(version byte) error {
-	if version > FormatVersion {
-		return fault.New(fault.Conflict, "the data has format version %d and this dxp reads up to %d: run a newer dxp", version, FormatVersion)
-	}
-	return nil
+	return disk.CheckVersion("the data", int(version), FormatVersion)
 }
 
 func damaged(format string, args ...any) error {

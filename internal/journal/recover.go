@@ -1,12 +1,14 @@
 package journal
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"math/rand/v2"
 	"os"
 	"path/filepath"
+	"slices"
 
 	"github.com/nats-io/nats.go/jetstream"
 
@@ -15,25 +17,21 @@ import (
 
 // recover starts the engine, proves that nothing acknowledged is gone, brings the machine up
 // to date and takes over.
-func (j *Journal) recover() (err error) {
-	if j.mark, err = openMark(filepath.Join(j.dir, "mark")); err != nil {
-		return err
+func (j *Journal) recover() error {
+	evidence := filepath.Join(j.dir, evidenceName)
+	err := j.examine(evidence)
+	if err == nil {
+		err = j.findStream()
 	}
-	evidence := filepath.Join(j.dir, "evidence")
-	if j.mark == nil || !j.mark.Clean {
-		if err := keepEvidence(j.dir, evidence); err != nil {
-			return fmt.Errorf("check the journal after a crash: %w", err)
-		}
-	}
-	if err = j.findStream(); err == nil {
-		err = j.replay()
+	if err == nil {
+		err = j.replay(evidence)
 	}
 	if fault.CodeOf(err) == fault.Damaged {
 		if _, statErr := os.Stat(evidence); statErr == nil {
 			err = fmt.Errorf("%w; the damaged blocks are kept in %s", err, evidence)
 		}
-		return fmt.Errorf("%w. dxp will not start with acknowledged data missing: restore a backup, "+
-			"or move the data folder aside to start empty", err)
+		return fmt.Errorf("%w. dxp will not start with acknowledged data missing: 'dxp check' says what is lost, "+
+			"and can salvage the rest", err)
 	} else if err != nil {
 		return err
 	}
@@ -43,16 +41,41 @@ func (j *Journal) recover() (err error) {
 	return j.takeOver()
 }
 
+// examine reads the mark, and keeps the evidence.
+func (j *Journal) examine(evidence string) (err error) {
+	if j.mark, err = openMark(filepath.Join(j.dir, "mark")); err != nil {
+		return err
+	}
+	blocks := blockFiles(j.dir)
+	if j.mark != nil && j.mark.Clean {
+		blocks = blocks[max(0, len(blocks)-recentBlocks):]
+	}
+	if err := keepEvidence(blocks, evidence); err != nil {
+		return fmt.Errorf("check the journal: %w", err)
+	}
+	return nil
+}
+
+func hasRecords(block string) bool {
+	info, err := os.Stat(block)
+	return err != nil || info.Size() > 0
+}
+
 func (j *Journal) findStream() (err error) {
-	hadRecords := len(blockFiles(j.dir)) > 0
+	isNew := j.mark == nil && !slices.ContainsFunc(blockFiles(j.dir), hasRecords)
+	if isNew { // a power cut may have left half a stream
+		if err := os.RemoveAll(streamDir(j.dir)); err != nil {
+			return err
+		}
+	}
 	if j.engine, err = startEngine(j.dir, j.Log); err != nil {
 		return err
 	}
 	if j.engine.stream == nil {
-		if j.mark != nil || hadRecords {
+		if !isNew {
 			return damaged("its stream in %s is missing or unreadable", j.dir)
 		}
-		if err := j.engine.createStream(rand.Uint64()); err != nil {
+		if err := cmp.Or(j.engine.createStream(rand.Uint64()), j.engine.names.syncAll()); err != nil {
 			return fmt.Errorf("create the journal: %w", err)
 		}
 	}
@@ -64,13 +87,17 @@ func (j *Journal) findStream() (err error) {
 	return err
 }
 
-func (j *Journal) replay() error {
+func (j *Journal) replay(evidence string) error {
 	state, err := j.engine.state()
 	if err != nil {
 		return err
 	}
-	if state.LastSeq < j.mark.Seq {
-		return shortTail(state.LastSeq, j.mark.Seq)
+	stored, err := lastInEvidence(evidence)
+	if err != nil {
+		return err
+	}
+	if stored = max(stored, j.mark.Seq); state.LastSeq < stored {
+		return shortTail(state.LastSeq, stored)
 	}
 	closing, err := j.restoreCheckpoint()
 	if err != nil {

@@ -134,7 +134,7 @@ func (j *Journal) writeUntilFailure() error {
 				return errStrayAnswer
 			}
 			stored := w.inFlight[0]
-			if err := checkAck(ack, stored.seq); err != nil {
+			if err := e.confirm(ack, stored.seq); err != nil {
 				return err
 			}
 			w.inFlight = append(w.inFlight[:0], w.inFlight[1:]...)

@@ -7,7 +7,6 @@ import (
 	"slices"
 	"sync"
 
-	"dxp/internal/exchange"
 	"dxp/internal/monitor/board"
 	"dxp/internal/monitor/shelf"
 	"dxp/internal/monitor/tracestore"
@@ -29,7 +28,7 @@ type state struct {
 	Passed   uint64                `json:"passed,omitempty"`
 }
 
-func readState(x *exchange.Exchange) (s state, err error) {
+func readState(x interface{ Stored(name string) []byte }) (s state, err error) {
 	packed := x.Stored(stateName)
 	if packed == nil {
 		return s, nil

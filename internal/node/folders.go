@@ -10,6 +10,7 @@ import (
 
 	"dxp/client"
 	"dxp/internal/agent"
+	"dxp/internal/check"
 	"dxp/internal/config"
 	"dxp/internal/endpoint/rpc"
 	"dxp/internal/exchange"
@@ -75,7 +76,7 @@ func watchFolder(ctx context.Context, x *exchange.Exchange, name string, folder 
 }
 
 // folderStates is where, in the data folder, the agents of watched folders keep their state.
-const folderStates = "folders"
+const folderStates = check.FolderStates
 
 // watcher runs the node's watched folders, and can rest them while a backup copies their state.
 type watcher struct {

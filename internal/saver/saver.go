@@ -229,8 +229,8 @@ func (f *Folder) holds(name string, described *message.File) bool {
 
 // join appends a piece to the file that ends where it begins, or in which an earlier try was cut short.
 func (f *Folder) join(staged, name string, piece *message.File) (joined bool, err error) {
-	if f.holds(name, piece) {
-		return true, nil
+	if f.holds(name, piece) { // but a run that was killed may not have synced it
+		return true, f.appendTo(name, strings.NewReader(""))
 	}
 	info, err := f.root.Stat(name)
 	if err != nil || info.Size() < piece.Offset || info.Size()-piece.Offset > piece.Size {
@@ -250,10 +250,14 @@ func (f *Folder) join(staged, name string, piece *message.File) (joined bool, er
 			return false, nil
 		}
 	}
+	return true, f.appendTo(name, from)
+}
+
+func (f *Folder) appendTo(name string, from io.Reader) error {
 	to, err := f.root.OpenFile(name, os.O_WRONLY|os.O_APPEND, 0)
 	if err != nil {
-		return false, err
+		return err
 	}
 	_, err = io.Copy(to, from)
-	return true, cmp.Or(err, to.Sync(), to.Close())
+	return cmp.Or(err, to.Sync(), to.Close())
 }

@@ -16,11 +16,12 @@ import (
 	"dxp/internal/vault"
 )
 
-// A file is its blocks, the stored length(4) of each, the content's size(8), and a checksum(4) of
-// those numbers. A block that is stored at its full length is not compressed.
+// A file is its blocks, the stored length(4) of each, the content's size(8), the format's version(1),
+// and a checksum(4) of those numbers. A block that is stored at its full length is not compressed.
 const (
-	blockSize  = 64 << 10
-	footerSize = 12
+	blockSize     = 64 << 10
+	footerSize    = 13
+	formatVersion = 1
 	// Suffix ends the name of a file's compressed form.
 	Suffix = ".z"
 	// DraftSuffix ends the name of one that is being written, and that a crash may leave behind.
@@ -142,7 +143,7 @@ func writeBlocks(to io.Writer, content io.Reader) error {
 		index, size = binary.LittleEndian.AppendUint32(index, uint32(len(stored))), size+int64(len(block))
 		_, _ = in.Discard(len(block)) // they are in the buffer
 	}
-	index = binary.LittleEndian.AppendUint64(index, uint64(size))
+	index = append(binary.LittleEndian.AppendUint64(index, uint64(size)), formatVersion)
 	_, _ = out.Write(binary.LittleEndian.AppendUint32(index, crc32.ChecksumIEEE(index))) // Flush reports the error
 	return out.Flush()
 }
@@ -179,7 +180,7 @@ func readIndex(file vault.File) (*blockFile, error) {
 	if count > uint64(info.Size()-footerSize)/4 {
 		return nil, damaged(file)
 	}
-	index := make([]byte, 4*count+8)
+	index := make([]byte, 4*count+footerSize-crc32.Size)
 	end := info.Size() - int64(len(index)) - crc32.Size
 	if _, err := file.ReadAt(index, end); err != nil {
 		return nil, err
@@ -188,7 +189,13 @@ func readIndex(file vault.File) (*blockFile, error) {
 	for i := range count {
 		f.starts[i+1] = f.starts[i] + int64(min(binary.LittleEndian.Uint32(index[4*i:]), blockSize))
 	}
-	if crc32.ChecksumIEEE(index) != binary.LittleEndian.Uint32(footer[8:]) || f.starts[count] != end {
+	if crc32.ChecksumIEEE(index) != binary.LittleEndian.Uint32(footer[9:]) {
+		return nil, damaged(file)
+	}
+	if err := disk.CheckVersion(file.Name(), int(footer[8]), formatVersion); err != nil {
+		return nil, err
+	}
+	if f.starts[count] != end {
 		return nil, damaged(file)
 	}
 	return f, nil

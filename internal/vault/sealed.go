@@ -12,6 +12,7 @@ import (
 	"sync"
 
 	"dxp/fault"
+	"dxp/internal/disk"
 )
 
 // An encrypted file is two slots and then whole chunks, none of which shares a disk block with
@@ -22,8 +23,9 @@ const (
 	storedChunk = 16 << 10
 	chunkSize   = storedChunk - aeadOverhead
 	slotSize    = storedChunk + 4096
-	slotMagic   = "dxv1"
-	slotHeader  = len(slotMagic) + saltSize + 4
+	// The magic ends with the format's version.
+	slotMagic, formatVersion = "dxv1", 1
+	slotHeader               = len(slotMagic) + saltSize + 4
 	// batchChunks is how many chunks one system call moves.
 	batchChunks = 16
 )
@@ -76,6 +78,11 @@ func (v *Vault) loadFile(file *os.File) (*sealedFile, error) {
 		return newest, nil
 	case bytes.Count(raw, []byte{0}) == len(raw):
 		return v.newFile(file), nil
+	}
+	for _, slot := range [][]byte{raw, raw[slotSize:]} {
+		if version := slot[len(slotMagic)-1] - '0'; bytes.HasPrefix(slot, []byte(slotMagic[:len(slotMagic)-1])) && version > formatVersion && version <= 9 {
+			return nil, fault.New(fault.Damaged, "%v, unless it is damaged", disk.CheckVersion(file.Name(), int(version), formatVersion))
+		}
 	}
 	return nil, fault.New(fault.Damaged, "%s is damaged, or was not encrypted with this key", file.Name())
 }

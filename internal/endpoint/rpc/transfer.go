@@ -163,6 +163,9 @@ func (*service) Download(request *pb.DownloadRequest, stream pb.Exchange_Downloa
 	if err != nil {
 		return err
 	}
+	if request.GetChecks() {
+		body = exchange.Unchecked(body)
+	}
 	defer func() { _ = body.Close() }()
 	if _, err := body.Seek(request.GetOffset(), io.SeekStart); err != nil {
 		return fault.New(fault.Invalid, "%d is not an offset in the body", request.GetOffset())

@@ -32,7 +32,9 @@ func Unpack(scratch, packed []byte) ([]byte, error) {
 	if end < 1 || binary.LittleEndian.Uint32(packed[end:]) != crc32.ChecksumIEEE(packed[:end]) {
 		return nil, fault.New(fault.Damaged, "it does not match its checksum")
 	}
-	if packed[end-1] == compressed {
+	if packed[end-1] > compressed {
+		return nil, fault.New(fault.Conflict, "the trace is stored in a way that this dxp does not know: run a newer dxp")
+	} else if packed[end-1] == compressed {
 		return shrink.Expand(scratch, packed[:end-1])
 	}
 	return packed[:end-1], nil

@@ -66,7 +66,7 @@ func (s *Shelf) Put(ctx context.Context, content []byte) (name string, err error
 	if err != nil {
 		return "", err
 	}
-	_, err = file.Write(content)
+	_, err = file.Write(withChecksum(content))
 	if err = errors.Join(err, file.Sync(), file.Close(), disk.SyncDir(s.dir)); err == nil && s.copies != nil {
 		err = s.upload(ctx, name)
 	}

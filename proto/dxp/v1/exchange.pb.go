@@ -1978,7 +1978,9 @@ type DownloadRequest struct {
 	Id          string `protobuf:"bytes,2,opt,name=id,proto3" json:"id,omitempty"`
 	Offset      int64  `protobuf:"varint,3,opt,name=offset,proto3" json:"offset,omitempty"`
 	// The caller takes packed chunks.
-	Packed        bool `protobuf:"varint,4,opt,name=packed,proto3" json:"packed,omitempty"`
+	Packed bool `protobuf:"varint,4,opt,name=packed,proto3" json:"packed,omitempty"`
+	// The caller compares the body with its SHA-256, so the node need not.
+	Checks        bool `protobuf:"varint,5,opt,name=checks,proto3" json:"checks,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2037,6 +2039,13 @@ func (x *DownloadRequest) GetOffset() int64 {
 func (x *DownloadRequest) GetPacked() bool {
 	if x != nil {
 		return x.Packed
+	}
+	return false
+}
+
+func (x *DownloadRequest) GetChecks() bool {
+	if x != nil {
+		return x.Checks
 	}
 	return false
 }
@@ -2822,12 +2831,13 @@ const file_dxp_v1_exchange_proto_rawDesc = "" +
 	"\bDelivery\x12\x10\n" +
 	"\x03tag\x18\x01 \x01(\x04R\x03tag\x12\x14\n" +
 	"\x05count\x18\x02 \x01(\rR\x05count\x12)\n" +
-	"\amessage\x18\x03 \x01(\v2\x0f.dxp.v1.MessageR\amessage\"s\n" +
+	"\amessage\x18\x03 \x01(\v2\x0f.dxp.v1.MessageR\amessage\"\x8b\x01\n" +
 	"\x0fDownloadRequest\x12 \n" +
 	"\vdestination\x18\x01 \x01(\tR\vdestination\x12\x0e\n" +
 	"\x02id\x18\x02 \x01(\tR\x02id\x12\x16\n" +
 	"\x06offset\x18\x03 \x01(\x03R\x06offset\x12\x16\n" +
-	"\x06packed\x18\x04 \x01(\bR\x06packed\"h\n" +
+	"\x06packed\x18\x04 \x01(\bR\x06packed\x12\x16\n" +
+	"\x06checks\x18\x05 \x01(\bR\x06checks\"h\n" +
 	"\x05Chunk\x12\x12\n" +
 	"\x04data\x18\x01 \x01(\fR\x04data\x12#\n" +
 	"\runpacked_size\x18\x02 \x01(\rR\funpackedSize\x12\x1b\n" +
