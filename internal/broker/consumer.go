@@ -180,8 +180,7 @@ func (b *Broker) Unsubscribe(c *Consumer, lost bool) {
 	}
 	for left := c.view; left != nil; left = left.shared {
 		if left.users--; left.users == 0 {
-			left.taken = 0
-			q.views = slices.DeleteFunc(q.views, func(v *view) bool { return v == left && v != q.views[0] })
+			q.retire(left)
 		}
 	}
 

@@ -1,6 +1,13 @@
 package broker
 
-import "dxp/internal/selector"
+import (
+	"slices"
+
+	"dxp/internal/selector"
+)
+
+// maxIdleViews is how many selectors of a queue keep their place while they have no consumer.
+const maxIdleViews = 16
 
 // view finds the next message of a queue that a selector wants. It passes no entry twice, so a
 // selector neither starves behind other messages nor reads them again. Consumers with the same
@@ -45,9 +52,38 @@ func (v *view) notice(q *queue, e *entry) {
 		return
 	}
 	// Behind a consumer that takes nothing, returns would pile up for ever. Start again instead.
-	if lane.behind.add(e.place()); len(lane.behind) > 2*q.lanes[e.priority].len+chunkSize {
+	limit := chunkSize
+	if !v.idle() {
+		limit += 2 * q.lanes[e.priority].len
+	}
+	if lane.behind.add(e.place()); len(lane.behind) > limit {
 		lane.cursor, lane.behind = lane.behind[0].seq, nil
 	}
+}
+
+func (v *view) idle() bool { return v.users == 0 && v.selector != nil }
+
+// retire deals with a view that has lost its last user. A client that polls is a new consumer at each
+// call, so in a long queue the latest selectors keep their place, and need not search it again.
+func (q *queue) retire(left *view) {
+	if left.taken = 0; left == q.views[0] {
+		return
+	}
+	q.views = slices.DeleteFunc(q.views, func(v *view) bool { return v == left })
+	if left.browsing || left.shared != nil || left.about != 0 || q.messages() <= chunkSize {
+		return
+	}
+	idle := 0
+	for _, v := range q.views {
+		if v.idle() {
+			idle++
+		}
+	}
+	if idle == maxIdleViews {
+		oldest := slices.IndexFunc(q.views, (*view).idle)
+		q.views = slices.Delete(q.views, oldest, oldest+1)
+	}
+	q.views = append(q.views, left)
 }
 
 // pass goes by the entry that peek has returned, which stays ready.
