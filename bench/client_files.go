@@ -15,6 +15,8 @@ import (
 	"github.com/jlaffaye/ftp"
 	"github.com/pkg/sftp"
 	"golang.org/x/crypto/ssh"
+
+	"dxp/internal/nettest"
 )
 
 // fileServer is what a client of FTP, SFTP or rsync needs to know beside the address.
@@ -165,7 +167,7 @@ func (b *broker) rsync(args ...string) *exec.Cmd {
 
 // openSSHBroker is OpenSSH's server, with one folder.
 func openSSHBroker(r *round) (*broker, error) {
-	pids, options, err := startSSH(r, cargo{})
+	pids, options, err := startSSH(r, nettest.Link{})
 	if err != nil {
 		return nil, err
 	}

@@ -2,6 +2,7 @@ package main
 
 import (
 	"fmt"
+	"slices"
 	"time"
 )
 
@@ -10,13 +11,9 @@ const growthFactor = 10
 
 // growthScenario has dxp's own jobs for contenders, and ranks none.
 func growthScenario(s scale) scenario {
-	named := map[string]*feature{}
-	for _, f := range features() {
-		named[f.name] = f
-	}
-	job := func(title string, usual int, f *feature, client *messagingClient, size int) contender {
-		usual = s.of(usual/len(regions)) * len(regions)
-		return contender{fmt.Sprintf("dxp, "+title, count(usual)), func(r *round) ([]figure, error) { return grow(r, f, client, size, usual) }}
+	job := func(title string, usual int, feature string, client *messagingClient, size int) contender {
+		usual = s.of(usual)
+		return contender{fmt.Sprintf("dxp, "+title, count(usual)), func(r *round) ([]figure, error) { return grow(r, feature, client, size, usual) }}
 	}
 	return scenario{
 		name: "growth",
@@ -24,20 +21,20 @@ func growthScenario(s scale) scenario {
 			"Memory is the peak of the node, plus that of the agent if there is one", growthFactor),
 		rounds: 1,
 		contenders: []contender{
-			job("%s messages of 1 KiB through the SDK", 200_000, named["queue"], &goSDK, bodySize),
-			job("%s messages pile up, and AMQP selectors take a tenth as many from behind them", 200_000, named["selector"], &leanAMQP, bodySize),
-			job("%s files of 4 KiB from an agent to a consumer", 10_000, named["file"], &agentOnce, 4<<10),
-			job("%s files of 4 KiB by SFTP, up and down", 2_000, named["file"], &sftpClient, 4<<10),
-			job("%s files of 100 rows into SQLite", 10_000, named["sqlite"], &goSDK, (rowsPerFile+1)*bytesPerRow),
-			job("%s files of 4 KiB are published to a folder", 5_000, named["publishing"], &goSDK, 4<<10),
+			job("%s messages of 1 KiB through the SDK", 200_000, "queue", &goSDK, bodySize),
+			job("%s messages pile up, and AMQP selectors take a tenth as many from behind them", 200_000, "selector", &leanAMQP, bodySize),
+			job("%s files of 4 KiB from an agent to a consumer", 10_000, "file", &agentOnce, 4<<10),
+			job("%s files of 4 KiB by SFTP, up and down", 2_000, "file", &sftpClient, 4<<10),
+			job("%s files of 100 rows into SQLite", 10_000, "sqlite", &goSDK, (rowsPerFile+1)*bytesPerRow),
+			job("%s files of 4 KiB are published to a folder", 5_000, "publishing", &goSDK, 4<<10),
 		},
 	}
 }
 
-func grow(outer *round, f *feature, client *messagingClient, size, usual int) ([]figure, error) {
+func grow(outer *round, feature string, client *messagingClient, size, usual int) ([]figure, error) {
 	var seconds, megabytes [2]float64
 	for i, bodies := range []int{usual, growthFactor * usual} {
-		measured, err := play(outer.ctx, outer.lab, roundLimit, func(r *round) ([2]float64, error) { return weigh(r, f, client, size, bodies) })
+		measured, err := play(outer.ctx, outer.lab, roundLimit, func(r *round) ([2]float64, error) { return weigh(r, feature, client, size, bodies) })
 		if err != nil {
 			return nil, err
 		}
@@ -53,8 +50,11 @@ func grow(outer *round, f *feature, client *messagingClient, size, usual int) ([
 	}, nil
 }
 
-// weigh returns the seconds and the megabytes that a job takes.
-func weigh(r *round, f *feature, client *messagingClient, size, bodies int) (measured [2]float64, err error) {
+// weigh returns the seconds and the megabytes that a feature's job takes on a new node. For
+// selectors the bodies are a backlog, and a tenth as many pass it.
+func weigh(r *round, name string, client *messagingClient, size, bodies int) (measured [2]float64, err error) {
+	all := features()
+	f := all[slices.IndexFunc(all, func(f *feature) bool { return f.name == name })]
 	s, err := f.dxp.start(r)
 	if err != nil {
 		return measured, err
@@ -62,7 +62,7 @@ func weigh(r *round, f *feature, client *messagingClient, size, bodies int) (mea
 	s.round = r
 	sh := shape{size: size, clients: 1}
 	if f.usage.selectors {
-		sh.depth, bodies = bodies, max(1, bodies/growthFactor/len(regions))*len(regions)
+		sh.depth, bodies = bodies, max(1, bodies/10/len(regions))*len(regions)
 	}
 	var t *trial
 	var took time.Duration

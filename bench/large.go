@@ -13,11 +13,10 @@ import (
 	"dxp/bench/launch"
 )
 
-const (
-	largeFile = "large.csv"
-	// bytesPerRow is about what a station's row takes in the large file.
-	bytesPerRow = 46
-)
+const largeFile = "large.csv"
+
+// bytesPerRow is about what a station's row takes.
+const bytesPerRow = 46
 
 // largeScenario loads one file that is on the database's machine already. Each side has the same
 // table, except that dxp's has its two columns more.

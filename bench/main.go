@@ -4,8 +4,9 @@
 //	go run ./bench [-rounds N] [-scale F] [-seed N] [-dir DIR] [SCENARIO...]
 //	go run ./bench matrix [-features LIST] [-interfaces LIST] [-sizes LIST] [-clients LIST] [-depths LIST] [-full]
 //
-// A scenario is one file that returns a [scenario], and one line in [scenarios]. A message broker
-// is one file that implements [queue], and one line in each scenario that it enters.
+// A scenario is one file here that returns a [scenario], and one line in [scenarios]. Package matrix
+// measures every feature through every interface. Both stand on package rig, which has the servers,
+// the clients and the inputs.
 package main
 
 import (
@@ -153,11 +154,11 @@ func choose(names []string, o options) ([]scenario, error) {
 
 // inLab builds dxp, does a job, and clears the lab away.
 func inLab(ctx context.Context, o options, job func(*lab) error) error {
-	l, err := newLab(ctx, o)
+	l, err := newLab(ctx, o.dir, o.program, o.seed)
 	if err != nil {
 		return err
 	}
-	return errors.Join(job(l), os.RemoveAll(l.dir))
+	return errors.Join(job(l), l.close())
 }
 
 // run prints each scenario's table as soon as it has one. A failure does not stop the other scenarios.

@@ -143,8 +143,8 @@ type result struct {
 	alone bool // no peer was asked
 }
 
-// matrix measures cells.
-type matrix struct {
+// runner measures cells.
+type runner struct {
 	axes
 	*pool
 	// known has the peers' outcomes, since several interfaces are held against the same one.
@@ -161,7 +161,7 @@ type entry struct {
 
 // runMatrix prints its report at the end. A failure does not stop the other cells.
 func runMatrix(ctx context.Context, out io.Writer, l *lab, a axes) (err error) {
-	m := &matrix{axes: a, pool: newPool(ctx, l), known: map[entry]outcome{}, warm: map[entry]bool{}}
+	m := &runner{axes: a, pool: newPool(ctx, l), known: map[entry]outcome{}, warm: map[entry]bool{}}
 	cells, start := a.cells(), time.Now()
 	if len(cells) == 0 {
 		return errors.New("none of these interfaces reaches any of these features")
@@ -180,7 +180,7 @@ func runMatrix(ctx context.Context, out io.Writer, l *lab, a axes) (err error) {
 	return errors.Join(err, printErr, m.stop(func(*server) bool { return true }), expectCount("failures", len(failures(results)), 0), ctx.Err())
 }
 
-func (m *matrix) measure(c cell) result {
+func (m *runner) measure(c cell) result {
 	r, f := result{cell: c}, c.feature
 	if largest := f.largest[c.way]; largest > 0 && c.size > largest {
 		r.limit = "over its limit"
@@ -207,7 +207,7 @@ func (m *matrix) measure(c cell) result {
 }
 
 // enter measures an entry. A server that has failed may hold anything, so the next cell gets a new one.
-func (m *matrix) enter(e entry) outcome {
+func (m *runner) enter(e entry) outcome {
 	o := outcome{name: e.entrant.name}
 	s, err := m.get(e.server)
 	database := s
@@ -244,7 +244,7 @@ func (m *matrix) enter(e entry) outcome {
 	return o
 }
 
-func (m *matrix) measureReader(c cell) result {
+func (m *runner) measureReader(c cell) result {
 	r := result{cell: c}
 	_, err := play(m.ctx, m.lab, roundLimit, func(round *round) (_ any, err error) {
 		g, err := c.feature.reader.prepare(round, c.size)
@@ -277,7 +277,7 @@ func (m *matrix) measureReader(c cell) result {
 }
 
 // program finds a reader's peer, once they are all installed.
-func (m *matrix) program(name string) (string, error) {
+func (m *runner) program(name string) (string, error) {
 	s, err := m.get(readerTools)
 	if err == nil && name == "duckdb" {
 		name = s.program

@@ -77,7 +77,9 @@ var (
 		if err != nil {
 			return nil, err
 		}
-		topic := func() (*broker, error) { return declareRabbit(peer{b.url.String(), b.pids}, subscribers) }
+		topic := func() (*broker, error) {
+			return declareRabbit(peer{address: b.url.String(), pids: b.pids}, subscribers)
+		}
 		return &site{near: b, far: b, bulk: leanAMQP, topic: topic}, nil
 	}}
 	rabbitShovel  = &server{name: "RabbitMQ", start: rabbitSite(openShovel)}
@@ -183,8 +185,8 @@ func rabbitSite(open openQueue) func(*round) (*site, error) {
 		}
 		servers := q.(*rabbitQueue).peer
 		addresses := strings.Fields(servers.address)
-		near, nearErr := declareRabbit(peer{addresses[0], servers.pids}, 0)
-		far, farErr := declareRabbit(peer{addresses[len(addresses)-1], servers.pids}, 0)
+		near, nearErr := declareRabbit(peer{address: addresses[0], pids: servers.pids}, 0)
+		far, farErr := declareRabbit(peer{address: addresses[len(addresses)-1], pids: servers.pids}, 0)
 		return &site{near: near, far: far, bulk: leanAMQP}, errors.Join(nearErr, farErr)
 	}
 }

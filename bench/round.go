@@ -33,30 +33,33 @@ type lab struct {
 	seed        uint64 // of every input
 }
 
-func newLab(ctx context.Context, o options) (*lab, error) {
+// newLab makes a folder in parent, and builds dxp there unless a program is given.
+func newLab(ctx context.Context, parent, program string, seed uint64) (*lab, error) {
 	root, err := launch.Output(exec.CommandContext(ctx, "go", "list", "-m", "-f", "{{.Dir}}", "dxp"))
 	if err != nil {
 		return nil, err
 	}
-	parent, err := filepath.Abs(o.dir)
-	if err != nil {
+	if parent, err = filepath.Abs(parent); err != nil {
 		return nil, err
 	}
-	l := &lab{seed: o.seed, peersScript: filepath.Join(strings.TrimSpace(string(root)), "scripts", "peers")}
+	l := &lab{seed: seed, peersScript: filepath.Join(strings.TrimSpace(string(root)), "scripts", "peers")}
 	if l.dir, err = os.MkdirTemp(parent, "dxp-bench-"); err != nil {
 		return nil, err
 	}
-	if o.program != "" {
-		l.dxp, err = filepath.Abs(o.program)
+	if program != "" {
+		l.dxp, err = filepath.Abs(program)
 	} else {
 		log.Print("building dxp")
 		l.dxp, err = launch.Build(ctx, "dxp/cmd/dxp", l.dir)
 	}
 	if err = errors.Join(err, os.Chmod(l.dir, 0o711)); err != nil { // PostgreSQL may run as another user
-		return nil, errors.Join(err, os.RemoveAll(l.dir))
+		return nil, errors.Join(err, l.close())
 	}
 	return l, nil
 }
+
+// close removes all that the lab has left.
+func (l *lab) close() error { return os.RemoveAll(l.dir) }
 
 // measure returns the figures of each contender in each round. Contenders take turns, so that a
 // slow spell of the machine falls on all of them.

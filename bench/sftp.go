@@ -26,9 +26,6 @@ type sftpJob struct {
 	download    bool
 }
 
-// gcm gives OpenSSH's server the cipher that dxp steers the client to by itself.
-const gcm = "aes128-gcm@openssh.com"
-
 func sftpScenario(name, text string, job sftpJob) scenario {
 	with := func(open func(*round) (sftpSite, error), put string, flags ...string) func(*round) ([]figure, error) {
 		return func(r *round) ([]figure, error) { return job.run(r, open, put, flags) }
@@ -37,13 +34,13 @@ func sftpScenario(name, text string, job sftpJob) scenario {
 	if job.download {
 		contenders = append(contenders,
 			contender{"OpenSSH", with(openOpenSSH, "put")},
-			contender{"OpenSSH, with AES-GCM", with(openOpenSSH, "put", "-c", gcm)})
+			contender{"OpenSSH, with AES-GCM", with(openOpenSSH, "put", "-c", sshCipher)})
 	} else {
 		contenders = append(contenders,
 			contender{"dxp, `put -f`, which it does not need", with(openDXPSFTP, "put -f")},
 			contender{"OpenSSH, `put -f`", with(openOpenSSH, "put -f")},
-			contender{"OpenSSH, `put -f` with AES-GCM", with(openOpenSSH, "put -f", "-c", gcm)},
-			contender{"OpenSSH with AES-GCM, syncing nothing", with(openOpenSSH, "put", "-c", gcm)})
+			contender{"OpenSSH, `put -f` with AES-GCM", with(openOpenSSH, "put -f", "-c", sshCipher)},
+			contender{"OpenSSH with AES-GCM, syncing nothing", with(openOpenSSH, "put", "-c", sshCipher)})
 	}
 	return scenario{name: name, job: text + ", by OpenSSH's sftp", contenders: contenders}
 }

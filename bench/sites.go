@@ -97,7 +97,7 @@ func (h *hub) startGateway(name string, line nettest.Link, flags ...string) (*hu
 	parent, parentErr := client.LoadProfile(parentFile)
 	app, appErr := client.LoadProfile(h.profile)
 	scheme, address, _ := strings.Cut(h.Admin.URLs[0], "://")
-	address, err = cargo{link: line}.across(r, address)
+	address, err = r.across(line, address)
 	parent.URLs = []string{scheme + "://" + address}
 	if err := errors.Join(parentErr, appErr, err, os.Mkdir(site.Dir, 0o700), os.WriteFile(parentFile, parent.JSON(), 0o600)); err != nil {
 		return nil, err

@@ -169,12 +169,12 @@ func sameFiles(from, to string, names []string) error {
 	return nil
 }
 
-// across returns the address by which the cargo's line leads to a server.
-func (c cargo) across(r *round, server string) (string, error) {
-	if c.link == (nettest.Link{}) {
+// across returns the address by which a line leads to a server. The zero line is no proxy at all.
+func (r *round) across(line nettest.Link, server string) (string, error) {
+	if line == (nettest.Link{}) {
 		return server, nil
 	}
-	proxy, err := nettest.Listen(server, c.link)
+	proxy, err := nettest.Listen(server, line)
 	if err != nil {
 		return "", err
 	}

@@ -14,6 +14,7 @@ import (
 
 	"dxp/bench/launch"
 	"dxp/client"
+	"dxp/internal/nettest"
 )
 
 // sshCipher is the one that dxp's TLS uses, and OpenSSH's fastest here.
@@ -37,7 +38,7 @@ func startTransferHub(r *round, c cargo, names []string) (*transferHub, error) {
 	}
 	address, err := url.Parse(profile.URLs[0])
 	if err == nil {
-		address.Host, err = c.across(r, address.Host)
+		address.Host, err = r.across(c.link, address.Host)
 	}
 	if err != nil {
 		return nil, err
@@ -86,7 +87,7 @@ func dxpGet(r *round, c cargo, names []string) (carriage, error) {
 var sshPort = regexp.MustCompile(`(?m)^Port (\d+)`)
 
 // startSSH returns the server's processes, and the options by which ssh or sftp reaches it.
-func startSSH(r *round, c cargo) (servers []int, options []string, err error) {
+func startSSH(r *round, line nettest.Link) (servers []int, options []string, err error) {
 	sshd, err := r.startPeer("sshd")
 	if err != nil {
 		return nil, nil, err
@@ -96,7 +97,7 @@ func startSSH(r *round, c cargo) (servers []int, options []string, err error) {
 		return nil, nil, err
 	}
 	port := string(sshPort.FindSubmatch(settings)[1])
-	address, err := c.across(r, "127.0.0.1:"+port)
+	address, err := r.across(line, "127.0.0.1:"+port)
 	options = []string{"-c", sshCipher, "-F", sshd.address, "-o", "HostKeyAlias=[127.0.0.1]:" + port, "-o", "Port=" + strings.TrimPrefix(address, "127.0.0.1:")}
 	return sshd.pids, options, errors.Join(err, os.Mkdir(r.path(receivedDir), 0o755))
 }
@@ -104,7 +105,7 @@ func startSSH(r *round, c cargo) (servers []int, options []string, err error) {
 // byRsync sends no deltas, which is its fastest way with new files.
 func byRsync(up bool) carrier {
 	return func(r *round, c cargo, _ []string) (carriage, error) {
-		servers, options, err := startSSH(r, c)
+		servers, options, err := startSSH(r, c.link)
 		from, to := r.path(stationDir)+"/", r.path(receivedDir)
 		if up {
 			to = "peer:" + to
@@ -118,7 +119,7 @@ func byRsync(up bool) carrier {
 // bySFTP has the largest requests that OpenSSH takes, and enough of them to fill its window.
 func bySFTP(up bool) carrier {
 	return func(r *round, c cargo, names []string) (carriage, error) {
-		servers, options, err := startSSH(r, c)
+		servers, options, err := startSSH(r, c.link)
 		verb := "get"
 		if up {
 			verb = "put"
