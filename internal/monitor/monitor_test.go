@@ -85,8 +85,10 @@ func TestAHubWithTwoGateways(t *testing.T) {
 	hub.Restart(t)
 	c.set(185 * time.Minute)
 	east.Line.Mend()
-	equal(t, story(await(t, hub.Node, waiting, "loaded"), "hub"), "accepted, delivered, loaded obs, acknowledged")
-	nodetest.Await(t, "east has told", func() bool { return story(await(t, hub.Node, waiting, "loaded"), "east") == "accepted, forwarded hub" })
+	nodetest.Await(t, "the load has acknowledged, and east has told", func() bool {
+		loaded := await(t, hub.Node, waiting, "loaded")
+		return story(loaded, "east")+"; "+story(loaded, "hub") == "accepted, forwarded hub; accepted, delivered, loaded obs, acknowledged"
+	})
 	equal(t, story(await(t, hub.Node, file, "loaded"), "east"), "accepted, forwarded hub")
 	equal(t, cells(t, hub.Node, "hourly"), "s1: on_time late not_due s2: missing missing not_due")
 	equal(t, cells(t, hub.Node, "orders"), "s1: on_time missing not_due")
