@@ -3,6 +3,9 @@ package main
 import (
 	"fmt"
 	"time"
+
+	"dxp/bench/markdown"
+	"dxp/bench/rig"
 )
 
 func agentScenario(s scale) scenario {
@@ -13,39 +16,39 @@ func agentScenario(s scale) scenario {
 		job:  fmt.Sprintf("An agent ships the files in its folder over TLS, and then watches them for %v", rest),
 		contenders: []contender{
 			{"dxp agent, one file", watch(1, rest)},
-			{fmt.Sprintf("dxp agent, %s files", count(files)), watch(files, rest)},
+			{fmt.Sprintf("dxp agent, %s files", markdown.Count(files)), watch(files, rest)},
 		},
 	}
 }
 
-func watch(files int, rest time.Duration) func(*round) ([]figure, error) {
-	return func(r *round) ([]figure, error) {
-		if _, err := newStation(r.random(), 1).fill(r.path(stationDir), files); err != nil {
+func watch(files int, rest time.Duration) func(*rig.Round) ([]figure, error) {
+	return func(r *rig.Round) ([]figure, error) {
+		if _, err := rig.NewStation(r.Random(), 1).Fill(r.Path(rig.StationDir), files); err != nil {
 			return nil, err
 		}
-		h, err := r.startHub(queueConfig, "--tls")
+		h, err := r.StartHub(rig.QueueConfig, "--tls")
 		if err != nil {
 			return nil, err
 		}
-		agent, err := h.startAgent()
+		agent, err := h.StartAgent()
 		if err != nil {
 			return nil, err
 		}
-		if err := h.awaitWaiting(files, 100*time.Millisecond, agent); err != nil {
+		if err := h.AwaitWaiting(files, 100*time.Millisecond, agent); err != nil {
 			return nil, err
 		}
-		cpu, used, err := r.atRest(agent.ID(), rest)
+		cpu, used, err := atRest(r, agent.ID(), rest)
 		if err != nil {
 			return nil, err
 		}
-		shipped, err := h.waiting(r.ctx)
+		shipped, err := h.Waiting(r.Ctx)
 		if err != nil {
 			return nil, err
 		}
 		return []figure{
-			{name: "RSS at rest, MB", value: used.now},
-			{name: "peak RSS, MB", value: used.peak},
+			{name: "RSS at rest, MB", value: used.Now},
+			{name: "peak RSS, MB", value: used.Peak},
 			{name: "CPU at rest, % of a core", value: cpu},
-		}, expectCount("files shipped", shipped, files)
+		}, rig.ExpectCount("files shipped", shipped, files)
 	}
 }

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"time"
 
+	"dxp/bench/markdown"
+	"dxp/bench/rig"
 	"dxp/client"
 )
 
@@ -16,37 +18,37 @@ func backlogScenario(s scale) scenario {
 	return scenario{
 		name: "backlog",
 		job: fmt.Sprintf("%s messages of 1 KiB pile up, and the hub is restarted after kill -9 and then after a clean stop. "+
-			"A restart is timed until it delivers a message, with the page cache as it was left", count(messages)),
-		contenders: []contender{{"dxp", func(r *round) ([]figure, error) { return backlog(r, messages) }}},
+			"A restart is timed until it delivers a message, with the page cache as it was left", markdown.Count(messages)),
+		contenders: []contender{{"dxp", func(r *rig.Round) ([]figure, error) { return backlog(r, messages) }}},
 	}
 }
 
-func backlog(r *round, messages int) ([]figure, error) {
-	h, err := r.startHub(queueConfig)
+func backlog(r *rig.Round, messages int) ([]figure, error) {
+	h, err := r.StartHub(rig.QueueConfig)
 	if err != nil {
 		return nil, err
 	}
-	sender, err := h.connect()
+	sender, err := h.Connect()
 	if err != nil {
 		return nil, err
 	}
-	w := newWorkload(r.random(), min(messages, backlogBatch))
-	fill, _, err := r.timed(func() (err error) {
-		for left := messages; left > 0 && err == nil; left -= len(w.bodies) {
-			err = (&sdkQueue{sender: sender}).send(r.ctx, &workload{bodies: w.bodies[:min(left, len(w.bodies))]}, window)
+	w := rig.NewWorkload(r.Random(), min(messages, backlogBatch))
+	fill, _, err := r.Timed(func() (err error) {
+		for left := messages; left > 0 && err == nil; left -= len(w.Bodies) {
+			err = (&rig.SDKQueue{Sender: sender}).Send(r.Ctx, &rig.Workload{Bodies: w.Bodies[:min(left, len(w.Bodies))]}, rig.Window)
 		}
 		return err
 	})
 	if err != nil {
 		return nil, err
 	}
-	filled, err := memoryOf(h.ID())
+	filled, err := rig.MemoryOf(h.ID())
 	if err != nil {
 		return nil, err
 	}
 
 	h.Kill()
-	crash, afterCrash, err := h.restart(messages, w)
+	crash, afterCrash, err := restart(h, messages, w)
 	if err != nil {
 		return nil, err
 	}
@@ -55,11 +57,11 @@ func backlog(r *round, messages int) ([]figure, error) {
 		return nil, err
 	}
 	stop := time.Since(stopping)
-	clean, afterClean, err := h.restart(messages, w)
+	clean, afterClean, err := restart(h, messages, w)
 	return []figure{
 		{name: "filled at, messages/s", value: float64(messages) / fill.Seconds()},
-		{name: "RSS when full, MB", value: filled.now},
-		{name: "peak RSS, restarts included, MB", value: max(filled.peak, afterCrash.peak, afterClean.peak)},
+		{name: "RSS when full, MB", value: filled.Now},
+		{name: "peak RSS, restarts included, MB", value: max(filled.Peak, afterCrash.Peak, afterClean.Peak)},
 		{name: "restart after kill -9, s", value: crash.Seconds()},
 		{name: "clean stop, s", value: stop.Seconds()},
 		{name: "clean restart, s", value: clean.Seconds()},
@@ -67,14 +69,14 @@ func backlog(r *round, messages int) ([]figure, error) {
 }
 
 // restart times the hub from its start until it delivers the oldest message, and checks that none is lost.
-func (h *hub) restart(messages int, w *workload) (time.Duration, memory, error) {
-	ctx := h.round.ctx
-	clear(w.seen)
-	wall, _, err := h.round.timed(func() error {
-		if err := h.serve(); err != nil {
+func restart(h *rig.Node, messages int, w *rig.Workload) (time.Duration, rig.Memory, error) {
+	ctx := h.Round.Ctx
+	clear(w.Seen)
+	wall, _, err := h.Round.Timed(func() error {
+		if err := h.Serve(); err != nil {
 			return err
 		}
-		receiver, err := h.admin.Receive(ctx, dxpQueue, client.ReceiveOptions{Prefetch: 1})
+		receiver, err := h.AdminClient.Receive(ctx, rig.WorkQueue, client.ReceiveOptions{Prefetch: 1})
 		if err != nil {
 			return err
 		}
@@ -82,15 +84,15 @@ func (h *hub) restart(messages int, w *workload) (time.Duration, memory, error) 
 		if err != nil {
 			return err
 		}
-		return errors.Join(w.receive(first.Body), receiver.Close(ctx))
+		return errors.Join(w.Receive(first.Body), receiver.Close(ctx))
 	})
 	if err != nil {
-		return 0, memory{}, err
+		return 0, rig.Memory{}, err
 	}
-	held, err := h.waiting(ctx)
-	if err := errors.Join(err, expectCount("messages after a restart", held, messages)); err != nil {
-		return 0, memory{}, err
+	held, err := h.Waiting(ctx)
+	if err := errors.Join(err, rig.ExpectCount("messages after a restart", held, messages)); err != nil {
+		return 0, rig.Memory{}, err
 	}
-	used, err := memoryOf(h.ID())
+	used, err := rig.MemoryOf(h.ID())
 	return wall, used, err
 }

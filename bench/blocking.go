@@ -1,34 +1,39 @@
 package main
 
-import "fmt"
+import (
+	"fmt"
+
+	"dxp/bench/markdown"
+	"dxp/bench/rig"
+)
 
 func blockingScenario(s scale) scenario {
 	messages := s.of(10_000)
 	return scenario{
 		name: "blocking",
-		job:  fmt.Sprintf("One sender sends %s messages of 1 KiB, and waits for each to be confirmed before the next", count(messages)),
+		job:  fmt.Sprintf("One sender sends %s messages of 1 KiB, and waits for each to be confirmed before the next", markdown.Count(messages)),
 		contenders: []contender{
-			{"dxp, SDK", oneAtATime(openSDK, messages)},
-			{"JetStream work queue, synced", oneAtATime(openJetStream(true), messages)},
-			{"RabbitMQ quorum queue", oneAtATime(openRabbitMQ, messages)},
+			{"dxp, SDK", oneAtATime(rig.OpenSDK, messages)},
+			{"JetStream work queue, synced", oneAtATime(rig.OpenJetStream(true), messages)},
+			{"RabbitMQ quorum queue", oneAtATime(rig.OpenRabbitMQ, messages)},
 		},
 	}
 }
 
-func oneAtATime(open openQueue, messages int) func(*round) ([]figure, error) {
-	return func(r *round) ([]figure, error) {
+func oneAtATime(open rig.OpenQueue, messages int) func(*rig.Round) ([]figure, error) {
+	return func(r *rig.Round) ([]figure, error) {
 		q, err := open(r)
 		if err != nil {
 			return nil, err
 		}
-		w := newWorkload(r.random(), messages)
-		wall, cpu, err := r.timed(func() error { return q.send(r.ctx, w, 1) }, q.servers()...)
+		w := rig.NewWorkload(r.Random(), messages)
+		wall, cpu, err := r.Timed(func() error { return q.Send(r.Ctx, w, 1) }, q.Servers()...)
 		if err != nil {
 			return nil, err
 		}
-		if err := q.consume(r.ctx, w); err != nil {
+		if err := q.Consume(r.Ctx, w); err != nil {
 			return nil, err
 		}
-		return messageFigures(messages, wall, cpu), expectDrained(r.ctx, q, w)
+		return messageFigures(messages, wall, cpu), rig.ExpectDrained(r.Ctx, q, w)
 	}
 }

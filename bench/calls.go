@@ -2,7 +2,6 @@ package main
 
 import (
 	"bytes"
-	"context"
 	"encoding/binary"
 	"errors"
 	"fmt"
@@ -11,8 +10,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"dxp/bench/rig"
 	"dxp/client"
-	"dxp/message"
 )
 
 const (
@@ -20,11 +19,8 @@ const (
 	callSize = 256
 )
 
-// caller sends a request to a responder that echoes it, and returns the reply.
-type caller func(body []byte) ([]byte, error)
-
 // openCalls starts a server and its responder, and returns what opens a caller's connection.
-type openCalls func(*round) (connect func() (caller, error), servers []int, err error)
+type openCalls func(*rig.Round) (connect func() (rig.Caller, error), servers []int, err error)
 
 func callsScenario(s scale) scenario {
 	length, apps := time.Duration(s.of(4000))*time.Millisecond, max(s.of(300), 4)
@@ -36,26 +32,26 @@ func callsScenario(s scale) scenario {
 			{"dxp, 3 apps, callers share a connection", timeCalls(openSDKCalls(3), 1, length)},
 			{fmt.Sprintf("dxp, %d apps, callers share a connection", apps), timeCalls(openSDKCalls(apps), 1, length)},
 			{"dxp, 3 apps, a connection each", timeCalls(openSDKCalls(3), callers, length)},
-			{"RabbitMQ direct reply-to, callers share a connection", timeCalls(openRabbitCalls, 1, length)},
-			{"RabbitMQ direct reply-to, a connection each", timeCalls(openRabbitCalls, callers, length)},
+			{"RabbitMQ direct reply-to, callers share a connection", timeCalls(rig.OpenRabbitCalls, 1, length)},
+			{"RabbitMQ direct reply-to, a connection each", timeCalls(rig.OpenRabbitCalls, callers, length)},
 		},
 	}
 }
 
-func timeCalls(open openCalls, connections int, length time.Duration) func(*round) ([]figure, error) {
-	return func(r *round) ([]figure, error) {
+func timeCalls(open openCalls, connections int, length time.Duration) func(*rig.Round) ([]figure, error) {
+	return func(r *rig.Round) ([]figure, error) {
 		connect, servers, err := open(r)
 		if err != nil {
 			return nil, err
 		}
-		through := make([]caller, connections)
+		through := make([]rig.Caller, connections)
 		for i := range through {
 			if through[i], err = connect(); err != nil {
 				return nil, err
 			}
 		}
 		var numbers atomic.Uint64
-		repeat := func(call caller, length time.Duration, took func(time.Duration)) error {
+		repeat := func(call rig.Caller, length time.Duration, took func(time.Duration)) error {
 			body := make([]byte, callSize)
 			for end := time.Now().Add(length); ; {
 				binary.BigEndian.PutUint64(body, numbers.Add(1))
@@ -79,7 +75,7 @@ func timeCalls(open openCalls, connections int, length time.Duration) func(*roun
 			all.Wait()
 			return errors.Join(failures...)
 		}
-		if err := errors.Join(together(length/8), r.calm()); err != nil { // to warm up
+		if err := errors.Join(together(length/8), r.Calm()); err != nil { // to warm up
 			return nil, err
 		}
 		var milliseconds []float64
@@ -87,7 +83,7 @@ func timeCalls(open openCalls, connections int, length time.Duration) func(*roun
 			return nil, err
 		}
 		numbers.Store(0)
-		wall, cpu, err := r.timed(func() error { return together(length) }, servers...)
+		wall, cpu, err := r.Timed(func() error { return together(length) }, servers...)
 		calls := float64(numbers.Load())
 		return []figure{
 			{name: "calls/s", value: calls / wall.Seconds(), speed: calls / wall.Seconds()},
@@ -99,39 +95,29 @@ func timeCalls(open openCalls, connections int, length time.Duration) func(*roun
 }
 
 func openSDKCalls(apps int) openCalls {
-	return func(r *round) (func() (caller, error), []int, error) {
+	return func(r *rig.Round) (func() (rig.Caller, error), []int, error) {
 		var config strings.Builder
 		config.WriteString("apps:\n  bench: {send: [\"type/*\"]}\n")
 		for n := 1; n < apps; n++ {
 			fmt.Fprintf(&config, "  app%d: {receive: [type/t%[1]d]}\n", n)
 		}
-		h, err := r.startHub(config.String())
+		h, err := r.StartHub(config.String())
 		for n := 1; n < apps && err == nil; n++ {
-			err = h.startEcho(fmt.Sprint("app", n), fmt.Sprint("t", n))
+			err = startEcho(h, fmt.Sprint("app", n), fmt.Sprint("t", n))
 		}
 		if err != nil {
 			return nil, nil, err
 		}
-		return func() (caller, error) {
-			c, err := h.connect()
-			return sdkCaller(r.ctx, c, "t1"), err
-		}, h.servers(), nil
-	}
-}
-
-func sdkCaller(ctx context.Context, c *client.Client, requestType string) caller {
-	return func(body []byte) ([]byte, error) {
-		reply, err := c.Call(ctx, requestType, &message.Message{Body: body})
-		if err != nil {
-			return nil, err
-		}
-		return reply.Body, nil
+		return func() (rig.Caller, error) {
+			c, err := h.Connect()
+			return rig.SDKCaller(r.Ctx, c, "t1"), err
+		}, h.Servers(), nil
 	}
 }
 
 // startEcho has an app answer a type until the round ends.
-func (h *hub) startEcho(app, requestType string) error {
-	path, err := h.round.Key(h.round.ctx, app)
+func startEcho(h *rig.Node, app, requestType string) error {
+	path, err := h.Round.Key(h.Round.Ctx, app)
 	if err != nil {
 		return err
 	}
@@ -139,29 +125,9 @@ func (h *hub) startEcho(app, requestType string) error {
 	if err != nil {
 		return err
 	}
-	c, err := h.dial(profile)
+	c, err := h.Dial(profile)
 	if err != nil {
 		return err
 	}
-	return h.round.echo(c, requestType)
-}
-
-// echo answers a type until the round ends.
-func (r *round) echo(c *client.Client, requestType string) error {
-	ctx, stop := context.WithCancel(r.ctx)
-	listening, ended := make(chan struct{}), make(chan error, 1)
-	options := client.RespondOptions{Prefetch: window, Listening: func() { close(listening) }}
-	go func() {
-		defer close(ended)
-		ended <- c.Respond(ctx, requestType, options, func(_ context.Context, m *message.Message) (*message.Message, error) {
-			return &message.Message{Body: m.Body}, nil
-		})
-	}()
-	r.atEnd(func() error { stop(); return <-ended })
-	select {
-	case <-listening:
-		return nil
-	case err := <-ended:
-		return err
-	}
+	return h.Round.Echo(c, requestType)
 }

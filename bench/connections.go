@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"time"
 
+	"dxp/bench/markdown"
+	"dxp/bench/rig"
 	"dxp/internal/endpoint/amqp/frame"
 )
 
@@ -12,49 +14,49 @@ func connectionsScenario(s scale) scenario {
 	return scenario{
 		name: "connections",
 		job: fmt.Sprintf("%s connections each subscribe to a topic, and have nothing to do for %v. Then each gets one message",
-			count(connections), rest),
+			markdown.Count(connections), rest),
 		contenders: []contender{
-			{"dxp, AMQP", idleConnections(leanAMQP, connections, rest)},
-			{"dxp, STOMP", idleConnections(leanSTOMP, connections, rest)},
+			{"dxp, AMQP", idleConnections(rig.LeanAMQP, connections, rest)},
+			{"dxp, STOMP", idleConnections(rig.LeanSTOMP, connections, rest)},
 		},
 	}
 }
 
-func idleConnections(c messagingClient, connections int, rest time.Duration) func(*round) ([]figure, error) {
-	return func(r *round) ([]figure, error) {
-		h, err := r.startJMSHub(connections)
+func idleConnections(c rig.MessagingClient, connections int, rest time.Duration) func(*rig.Round) ([]figure, error) {
+	return func(r *rig.Round) ([]figure, error) {
+		h, err := r.StartJMSHub(connections)
 		if err != nil {
 			return nil, err
 		}
-		receivers := make([]receiver, connections)
+		receivers := make([]rig.Receiver, connections)
 		for i := range receivers {
-			h.sources[i] = frame.Source{Address: jmsTopic, Capabilities: h.target.Capabilities}
-			if receivers[i], err = c.receiver(r.ctx, h.broker, i); err != nil {
+			h.Sources[i] = frame.Source{Address: rig.JMSTopic, Capabilities: h.Target.Capabilities}
+			if receivers[i], err = c.Receiver(r.Ctx, h.Broker, i); err != nil {
 				return nil, fmt.Errorf("connection %d: %w", i+1, err)
 			}
 		}
-		cpu, idle, err := r.atRest(h.ID(), rest)
+		cpu, idle, err := atRest(r, h.ID(), rest)
 		if err != nil {
 			return nil, err
 		}
-		out, err := c.sender(r.ctx, h.broker)
+		out, err := c.Sender(r.Ctx, h.Broker)
 		if err != nil {
 			return nil, err
 		}
-		w := newWorkload(r.random(), 1)
-		if err := out.send(w.bodies, 1); err != nil {
+		w := rig.NewWorkload(r.Random(), 1)
+		if err := out.Send(w.Bodies, 1); err != nil {
 			return nil, err
 		}
 		for _, in := range receivers {
-			clear(w.seen)
-			if err := in.take(1, w); err != nil {
+			clear(w.Seen)
+			if err := in.Take(1, w); err != nil {
 				return nil, err
 			}
 		}
-		used, err := memoryOf(h.ID())
+		used, err := rig.MemoryOf(h.ID())
 		return []figure{
-			{name: "RSS when idle, MB", value: idle.now},
-			{name: "peak RSS, the message included, MB", value: used.peak},
+			{name: "RSS when idle, MB", value: idle.Now},
+			{name: "peak RSS, the message included, MB", value: used.Peak},
 			{name: "CPU when idle, % of a core", value: cpu},
 		}, err
 	}

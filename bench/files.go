@@ -5,9 +5,9 @@ import (
 	"time"
 
 	"dxp/bench/launch"
+	"dxp/bench/markdown"
+	"dxp/bench/rig"
 )
-
-const rowsPerFile = 100
 
 // shipment is one way to get the station's files into the table.
 type shipment struct {
@@ -17,29 +17,29 @@ type shipment struct {
 }
 
 // shipper sets a shipment up.
-type shipper func(r *round, db *database, files []string) (shipment, error)
+type shipper func(r *rig.Round, db *rig.Database, files []string) (shipment, error)
 
-func filesScenario(s scale, kind databaseKind) scenario {
+func filesScenario(s scale, kind rig.DatabaseKind) scenario {
 	files := s.of(10_000)
 	contenders := []contender{{"dxp, `agent --once` over TLS", ship(kind, files, withDXP)}}
-	for _, importer := range kind.importers {
-		contenders = append(contenders, contender{"`rsync --fsync` over SSH, then " + importer.name, ship(kind, files, withRsync(kind.table, importer))})
+	for _, importer := range kind.Importers {
+		contenders = append(contenders, contender{"`rsync --fsync` over SSH, then " + importer.Name, ship(kind, files, withRsync(kind.Table, importer))})
 	}
 	return scenario{
-		name:       "files-" + kind.name,
-		job:        fmt.Sprintf("%s files of %d rows go from a station's folder to committed rows in a keyed table", count(files), rowsPerFile),
+		name:       "files-" + kind.Name,
+		job:        fmt.Sprintf("%s files of %d rows go from a station's folder to committed rows in a keyed table", markdown.Count(files), rig.RowsPerFile),
 		contenders: contenders,
 	}
 }
 
-func ship(kind databaseKind, files int, setUp shipper) func(*round) ([]figure, error) {
-	return func(r *round) ([]figure, error) {
-		source := newStation(r.random(), rowsPerFile)
-		names, err := source.fill(r.path(stationDir), files)
+func ship(kind rig.DatabaseKind, files int, setUp shipper) func(*rig.Round) ([]figure, error) {
+	return func(r *rig.Round) ([]figure, error) {
+		source := rig.NewStation(r.Random(), rig.RowsPerFile)
+		names, err := source.Fill(r.Path(rig.StationDir), files)
 		if err != nil {
 			return nil, err
 		}
-		db, err := kind.open(r)
+		db, err := kind.Open(r)
 		if err != nil {
 			return nil, err
 		}
@@ -48,54 +48,54 @@ func ship(kind databaseKind, files int, setUp shipper) func(*round) ([]figure, e
 			return nil, err
 		}
 		var importerCPU time.Duration
-		wall, cpu, err := r.timed(func() (err error) {
+		wall, cpu, err := r.Timed(func() (err error) {
 			importerCPU, err = s.job()
 			return err
-		}, append(s.servers, db.servers...)...)
+		}, append(s.servers, db.Servers...)...)
 		if err != nil {
 			return nil, err
 		}
 		return []figure{
 			{name: "time, s", value: wall.Seconds(), speed: 1 / wall.Seconds()},
-			{name: "rows/s", value: float64(source.rows) / wall.Seconds()},
+			{name: "rows/s", value: float64(source.Rows) / wall.Seconds()},
 			{name: "CPU on the receiving side, database included, s", value: (cpu + importerCPU).Seconds()},
-		}, db.expect(r.ctx, source.totals)
+		}, db.Expect(r.Ctx, source.Totals)
 	}
 }
 
 // withDXP stops the clock when the queue is empty, since a load acknowledges a file after its commit.
-func withDXP(r *round, db *database, _ []string) (shipment, error) {
-	h, err := r.startHub(fmt.Sprintf(loadConfig, db.url), "--tls")
+func withDXP(r *rig.Round, db *rig.Database, _ []string) (shipment, error) {
+	h, err := r.StartHub(fmt.Sprintf(rig.LoadConfig, db.URL), "--tls")
 	if err != nil {
 		return shipment{}, err
 	}
-	return shipment{servers: h.servers(), job: func() (time.Duration, error) {
-		agent, err := h.startAgent("--once")
+	return shipment{servers: h.Servers(), job: func() (time.Duration, error) {
+		agent, err := h.StartAgent("--once")
 		if err != nil {
 			return 0, err
 		}
 		if err := agent.Wait(); err != nil {
 			return 0, err
 		}
-		return 0, h.awaitWaiting(0, 10*time.Millisecond)
+		return 0, h.AwaitWaiting(0, 10*time.Millisecond)
 	}}, nil
 }
 
-func withRsync(table string, importer importer) shipper {
-	return func(r *round, db *database, files []string) (shipment, error) {
-		sshd, err := r.startPeer("sshd")
+func withRsync(table string, importer rig.Importer) shipper {
+	return func(r *rig.Round, db *rig.Database, files []string) (shipment, error) {
+		sshd, err := r.StartPeer("sshd")
 		if err != nil {
 			return shipment{}, err
 		}
-		if _, err := db.ExecContext(r.ctx, table); err != nil {
+		if _, err := db.ExecContext(r.Ctx, table); err != nil {
 			return shipment{}, err
 		}
 		// Without deltas, and with the cipher that TLS uses here, rsync is at its fastest on new files.
-		rsync := r.command("rsync", "--recursive", "--times", "--fsync", "--whole-file",
-			"--rsh", fmt.Sprintf("ssh -c aes128-gcm@openssh.com -F %q", sshd.address), stationDir+"/", "peer:"+r.path("received"))
-		load := importer.command(r, db, files)
-		load.Dir = r.path("received")
-		return shipment{servers: sshd.pids, job: func() (time.Duration, error) {
+		rsync := r.Tool("rsync", "--recursive", "--times", "--fsync", "--whole-file",
+			"--rsh", fmt.Sprintf("ssh -c aes128-gcm@openssh.com -F %q", sshd.Address), rig.StationDir+"/", "peer:"+r.Path("received"))
+		load := importer.Tool(r, db, files)
+		load.Dir = r.Path("received")
+		return shipment{servers: sshd.PIDs, job: func() (time.Duration, error) {
 			if _, err := launch.Output(rsync); err != nil {
 				return 0, err
 			}

@@ -14,17 +14,19 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"dxp/bench/launch"
+	"dxp/bench/markdown"
+	"dxp/bench/rig"
 	"dxp/client"
 	"dxp/internal/agent"
 	"dxp/internal/exchange"
 	"dxp/internal/node"
 	"dxp/message"
-	dxpv1 "dxp/proto/dxp/v1"
+	"dxp/proto/dxp/v1"
 )
 
 // fleet is a hub's process, and the agents and gateways around it, which run in this one.
 type fleet struct {
-	*hub
+	*rig.Node
 	agents, gateways int
 	stations         []string         // each agent's folder
 	sites            []*client.Client // an app on each gateway
@@ -37,20 +39,20 @@ func fleetScenario(s scale) scenario {
 	return scenario{
 		name: "fleet",
 		job: fmt.Sprintf("One hub has %s managed agents and %s gateways, each with an account of its own and on TLS. Each sends a file of 5 KB every %v, %d times, all in the same moment",
-			count(agents), count(gateways), period, fleetPeriods),
-		contenders: []contender{{"dxp", func(r *round) ([]figure, error) {
+			markdown.Count(agents), markdown.Count(gateways), period, fleetPeriods),
+		contenders: []contender{{"dxp", func(r *rig.Round) ([]figure, error) {
 			f := &fleet{agents: agents, gateways: gateways}
 			if err := f.start(r); err != nil {
 				return nil, err
 			}
-			wall, cpu, err := r.timed(func() error { return f.work(period) }, f.ID())
+			wall, cpu, err := r.Timed(func() error { return f.work(period) }, f.ID())
 			if err != nil {
 				return nil, err
 			}
-			used, err := memoryOf(f.ID())
+			used, err := rig.MemoryOf(f.ID())
 			return []figure{
-				{name: "hub's RSS, MB", value: used.now},
-				{name: "hub's peak RSS, MB", value: used.peak},
+				{name: "hub's RSS, MB", value: used.Now},
+				{name: "hub's peak RSS, MB", value: used.Peak},
 				{name: "hub's CPU, % of a core", value: 100 * cpu.Seconds() / wall.Seconds()},
 			}, errors.Join(err, f.awaitOnline())
 		}}},
@@ -69,8 +71,8 @@ func (f *fleet) config() string {
 	return fmt.Sprintf("queues: {work: {}}\ngateways:\n%sapps:\n  bench: {receive: [work]}\n%s", &gateways, &apps)
 }
 
-func (f *fleet) start(r *round) (err error) {
-	if f.hub, err = r.startHub(f.config(), "--tls"); err != nil {
+func (f *fleet) start(r *rig.Round) (err error) {
+	if f.Node, err = r.StartHub(f.config(), "--tls"); err != nil {
 		return err
 	}
 	for i := range f.gateways {
@@ -78,9 +80,9 @@ func (f *fleet) start(r *round) (err error) {
 			return err
 		}
 	}
-	ctx, stop := context.WithCancel(r.ctx)
+	ctx, stop := context.WithCancel(r.Ctx)
 	var running errgroup.Group
-	defer r.atEnd(func() error {
+	defer r.AtEnd(func() error {
 		stop()
 		return running.Wait()
 	})
@@ -89,8 +91,8 @@ func (f *fleet) start(r *round) (err error) {
 		if err != nil {
 			return err
 		}
-		c, err := f.dial(profile)
-		station := agent.Station{Root: r.path(filepath.Join(profile.Name, "out")), State: r.path(filepath.Join(profile.Name, "state"))}
+		c, err := f.Dial(profile)
+		station := agent.Station{Root: r.Path(filepath.Join(profile.Name, "out")), State: r.Path(filepath.Join(profile.Name, "state"))}
 		if err = errors.Join(err, os.MkdirAll(station.Root, 0o700)); err != nil {
 			return err
 		}
@@ -101,35 +103,35 @@ func (f *fleet) start(r *round) (err error) {
 }
 
 func (f *fleet) key(account string) (client.Profile, error) {
-	key, err := dxpv1.NewAdminClient(f.admin.Conn()).NewProfile(f.round.ctx, &dxpv1.NewProfileRequest{Name: account})
+	key, err := dxpv1.NewAdminClient(f.AdminClient.Conn()).NewProfile(f.Round.Ctx, &dxpv1.NewProfileRequest{Name: account})
 	return client.Profile{URLs: f.Admin.URLs, CA: f.Admin.CA, Name: account, Secret: key.GetSecret()}, err
 }
 
 func (f *fleet) startSite(i int) error {
-	r := f.round
+	r := f.Round
 	app, appErr := f.key(fmt.Sprint("office-", i))
 	parent, err := f.key(fmt.Sprint("site-", i))
-	file := r.path(parent.Name + ".json")
+	file := r.Path(parent.Name + ".json")
 	if err := errors.Join(appErr, err, os.WriteFile(file, parent.JSON(), 0o600)); err != nil {
 		return err
 	}
-	gateway, err := node.Start(node.Options{Options: exchange.Options{Dir: r.path(parent.Name), Log: slog.New(slog.DiscardHandler)}, Listen: "127.0.0.1:0", Parent: file})
+	gateway, err := node.Start(node.Options{Options: exchange.Options{Dir: r.Path(parent.Name), Log: slog.New(slog.DiscardHandler)}, Listen: "127.0.0.1:0", Parent: file})
 	if err != nil {
 		return err
 	}
-	r.atEnd(gateway.Stop)
+	r.AtEnd(gateway.Stop)
 	select {
 	case <-gateway.Links.Configured():
-	case <-r.ctx.Done():
-		return context.Cause(r.ctx)
+	case <-r.Ctx.Done():
+		return context.Cause(r.Ctx)
 	}
-	c, err := f.dial(client.Profile{URLs: gateway.Admin.URLs, Name: app.Name, Secret: app.Secret})
+	c, err := f.Dial(client.Profile{URLs: gateway.Admin.URLs, Name: app.Name, Secret: app.Secret})
 	f.sites = append(f.sites, c)
 	return err
 }
 
 func (f *fleet) awaitOnline() error {
-	ctx, conn := f.round.ctx, f.admin.Conn()
+	ctx, conn := f.Round.Ctx, f.AdminClient.Conn()
 	return launch.Await(ctx, 100*time.Millisecond, func() (bool, error) {
 		listed, listErr := dxpv1.NewAgentsClient(conn).ListAgents(ctx, &dxpv1.ListAgentsRequest{})
 		routes, err := dxpv1.NewNetworkClient(conn).Routes(ctx, &dxpv1.RoutesRequest{})
@@ -141,16 +143,16 @@ func (f *fleet) awaitOnline() error {
 
 // work checks that each period brings exactly one file from every sender.
 func (f *fleet) work(period time.Duration) error {
-	r := f.round
-	c, err := f.connect()
+	r := f.Round
+	c, err := f.Connect()
 	if err != nil {
 		return err
 	}
-	receiver, err := c.Receive(r.ctx, dxpQueue, client.ReceiveOptions{})
+	receiver, err := c.Receive(r.Ctx, rig.WorkQueue, client.ReceiveOptions{})
 	if err != nil {
 		return err
 	}
-	content := newWorkload(r.random(), 5).lines[:5000]
+	content := rig.NewWorkload(r.Random(), 5).Lines[:5000]
 	for i := range fleetPeriods {
 		name, end := fmt.Sprint(i, ".dat"), time.Now().Add(period)
 		for _, dir := range f.stations {
@@ -158,11 +160,11 @@ func (f *fleet) work(period time.Duration) error {
 			err = errors.Join(err, os.WriteFile(draft, content, 0o600), os.Rename(draft, filepath.Join(dir, name)))
 		}
 		for _, site := range f.sites {
-			_, sendErr := site.Send(r.ctx, dxpQueue, &message.Message{File: &message.File{Name: name}, Body: content})
+			_, sendErr := site.Send(r.Ctx, rig.WorkQueue, &message.Message{File: &message.File{Name: name}, Body: content})
 			err = errors.Join(err, sendErr)
 		}
 		for senders := map[string]bool{}; err == nil && len(senders) < f.agents+f.gateways; {
-			d, err := receiver.Next(r.ctx)
+			d, err := receiver.Next(r.Ctx)
 			if err != nil {
 				return err
 			} else if senders[d.Sender] || d.File.Name != name || !slices.Equal(d.Body, content) {
@@ -171,9 +173,9 @@ func (f *fleet) work(period time.Duration) error {
 			senders[d.Sender] = true
 			d.Ack()
 		}
-		if err = errors.Join(err, r.pause(time.Until(end))); err != nil {
+		if err = errors.Join(err, r.Pause(time.Until(end))); err != nil {
 			return err
 		}
 	}
-	return receiver.Close(r.ctx)
+	return receiver.Close(r.Ctx)
 }

@@ -11,6 +11,8 @@ import (
 	"time"
 
 	"dxp/bench/launch"
+	"dxp/bench/markdown"
+	"dxp/bench/rig"
 	"dxp/client"
 )
 
@@ -24,8 +26,8 @@ type ftpSite struct {
 }
 
 func ftpScenario(name, job string, files, size int, download bool) scenario {
-	with := func(open func(*round) (ftpSite, error)) func(*round) ([]figure, error) {
-		return func(r *round) ([]figure, error) { return moveByFTP(r, open, files, size, download) }
+	with := func(open func(*rig.Round) (ftpSite, error)) func(*rig.Round) ([]figure, error) {
+		return func(r *rig.Round) ([]figure, error) { return moveByFTP(r, open, files, size, download) }
 	}
 	contenders := []contender{{"dxp, `--ftp`", with(openDXPFTP)}, {"vsftpd, which syncs nothing", with(openVsftpd(false))}}
 	if !download {
@@ -35,25 +37,25 @@ func ftpScenario(name, job string, files, size int, download bool) scenario {
 }
 
 func ftpUpScenario(s scale) scenario {
-	return ftpScenario("ftp-up", fmt.Sprintf("a file of %s random bytes is uploaded", count(s.of(1<<30))), 1, s.of(1<<30), false)
+	return ftpScenario("ftp-up", fmt.Sprintf("a file of %s random bytes is uploaded", markdown.Count(s.of(1<<30))), 1, s.of(1<<30), false)
 }
 
 func ftpDownScenario(s scale) scenario {
-	return ftpScenario("ftp-down", fmt.Sprintf("a file of %s random bytes is downloaded", count(s.of(1<<30))), 1, s.of(1<<30), true)
+	return ftpScenario("ftp-down", fmt.Sprintf("a file of %s random bytes is downloaded", markdown.Count(s.of(1<<30))), 1, s.of(1<<30), true)
 }
 
 func ftpSmallScenario(s scale) scenario {
-	return ftpScenario("ftp-small", fmt.Sprintf("%s files of 5 KB are uploaded", count(s.of(10_000))), s.of(10_000), 5000, false)
+	return ftpScenario("ftp-small", fmt.Sprintf("%s files of 5 KB are uploaded", markdown.Count(s.of(10_000))), s.of(10_000), 5000, false)
 }
 
-func moveByFTP(r *round, open func(*round) (ftpSite, error), files, size int, download bool) ([]figure, error) {
+func moveByFTP(r *rig.Round, open func(*rig.Round) (ftpSite, error), files, size int, download bool) ([]figure, error) {
 	site, err := open(r)
 	if err != nil {
 		return nil, err
 	}
-	random := r.random()
+	random := r.Random()
 	for i := range files {
-		file, err := os.Create(r.path(fmt.Sprint(i, ".bin")))
+		file, err := os.Create(r.Path(fmt.Sprint(i, ".bin")))
 		if err != nil {
 			return nil, err
 		}
@@ -65,7 +67,7 @@ func moveByFTP(r *round, open func(*round) (ftpSite, error), files, size int, do
 	// Not curl, which waits 200 ms whenever a reply to EPSV comes very quickly.
 	lftp := func(folder, job string) error {
 		const settings = "set cmd:fail-exit on; set net:max-retries 1; set ftp:ssl-force on; set ftp:ssl-protect-data on"
-		_, err := launch.Output(r.command("lftp", "-c", fmt.Sprintf("%s; set ssl:ca-file %q; open %s; %s", settings, site.ca, folder, job)))
+		_, err := launch.Output(r.Tool("lftp", "-c", fmt.Sprintf("%s; set ssl:ca-file %q; open %s; %s", settings, site.ca, folder, job)))
 		return err
 	}
 	last := fmt.Sprint(files-1, ".bin")
@@ -79,7 +81,7 @@ func moveByFTP(r *round, open func(*round) (ftpSite, error), files, size int, do
 		},
 		func() error { return lftp(site.download, "get "+last+" -o back") },
 	} {
-		wall, cpu, err := r.timed(job, site.servers...)
+		wall, cpu, err := r.Timed(job, site.servers...)
 		if err != nil {
 			return nil, err
 		}
@@ -87,38 +89,38 @@ func moveByFTP(r *round, open func(*round) (ftpSite, error), files, size int, do
 			figures = []figure{{name: "time, s", value: wall.Seconds(), speed: 1 / wall.Seconds()}, {name: "server CPU, s", value: cpu.Seconds()}}
 		}
 	}
-	_, err = launch.Output(r.command("cmp", "back", last))
+	_, err = launch.Output(r.Tool("cmp", "back", last))
 	return figures, err
 }
 
-func openDXPFTP(r *round) (ftpSite, error) {
+func openDXPFTP(r *rig.Round) (ftpSite, error) {
 	probe, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {
 		return ftpSite{}, err
 	}
 	_ = probe.Close()
-	h, err := r.startHub(queueConfig, "--tls", "--ftp", probe.Addr().String())
+	h, err := r.StartHub(rig.QueueConfig, "--tls", "--ftp", probe.Addr().String())
 	if err != nil {
 		return ftpSite{}, err
 	}
-	profile, err := client.LoadProfile(h.profile)
+	profile, err := client.LoadProfile(h.ProfileFile)
 	if err != nil {
 		return ftpSite{}, err
 	}
 	base := url.URL{Scheme: "ftp", User: url.UserPassword(profile.Name, profile.Secret), Host: probe.Addr().String()}
 	return ftpSite{
-		upload: base.String() + "/send/work", download: base.String() + "/receive/work", ca: r.path("ca.pem"), servers: h.servers(),
-		keep: func(files int) error { return h.awaitWaiting(files, 5*time.Millisecond) },
-	}, os.WriteFile(r.path("ca.pem"), []byte(profile.CA), 0o600)
+		upload: base.String() + "/send/work", download: base.String() + "/receive/work", ca: r.Path("ca.pem"), servers: h.Servers(),
+		keep: func(files int) error { return h.AwaitWaiting(files, 5*time.Millisecond) },
+	}, os.WriteFile(r.Path("ca.pem"), []byte(profile.CA), 0o600)
 }
 
-func openVsftpd(synced bool) func(*round) (ftpSite, error) {
-	return func(r *round) (ftpSite, error) {
-		vsftpd, err := r.startPeer("vsftpd")
+func openVsftpd(synced bool) func(*rig.Round) (ftpSite, error) {
+	return func(r *rig.Round) (ftpSite, error) {
+		vsftpd, err := r.StartPeer("vsftpd")
 		if err != nil {
 			return ftpSite{}, err
 		}
-		address, err := url.Parse(vsftpd.address)
+		address, err := url.Parse(vsftpd.Address)
 		if err != nil {
 			return ftpSite{}, err
 		}
@@ -127,10 +129,10 @@ func openVsftpd(synced bool) func(*round) (ftpSite, error) {
 		keep := func(files int) error {
 			stored, err := os.ReadDir(folder)
 			if err == nil && synced {
-				_, err = launch.Output(r.command("sync", "--file-system", folder))
+				_, err = launch.Output(r.Tool("sync", "--file-system", folder))
 			}
-			return errors.Join(err, expectCount("files", len(stored), files))
+			return errors.Join(err, rig.ExpectCount("files", len(stored), files))
 		}
-		return ftpSite{address.String(), address.String(), filepath.Join(folder, "..", "cert.pem"), vsftpd.pids, keep}, nil
+		return ftpSite{address.String(), address.String(), filepath.Join(folder, "..", "cert.pem"), vsftpd.PIDs, keep}, nil
 	}
 }

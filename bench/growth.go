@@ -2,8 +2,10 @@ package main
 
 import (
 	"fmt"
-	"slices"
-	"time"
+
+	"dxp/bench/markdown"
+	"dxp/bench/matrix"
+	"dxp/bench/rig"
 )
 
 // growthFactor is how much larger the second job is.
@@ -11,9 +13,9 @@ const growthFactor = 10
 
 // growthScenario has dxp's own jobs for contenders, and ranks none.
 func growthScenario(s scale) scenario {
-	job := func(title string, usual int, feature string, client *messagingClient, size int) contender {
+	job := func(title string, usual int, feature string, client *rig.MessagingClient, size int) contender {
 		usual = s.of(usual)
-		return contender{fmt.Sprintf("dxp, "+title, count(usual)), func(r *round) ([]figure, error) { return grow(r, feature, client, size, usual) }}
+		return contender{fmt.Sprintf("dxp, "+title, markdown.Count(usual)), func(r *rig.Round) ([]figure, error) { return grow(r, feature, client, size, usual) }}
 	}
 	return scenario{
 		name: "growth",
@@ -21,20 +23,20 @@ func growthScenario(s scale) scenario {
 			"Memory is the peak of the node, plus that of the agent if there is one", growthFactor),
 		rounds: 1,
 		contenders: []contender{
-			job("%s messages of 1 KiB through the SDK", 200_000, "queue", &goSDK, bodySize),
-			job("%s messages pile up, and AMQP selectors take a tenth as many from behind them", 200_000, "selector", &leanAMQP, bodySize),
-			job("%s files of 4 KiB from an agent to a consumer", 10_000, "file", &agentOnce, 4<<10),
-			job("%s files of 4 KiB by SFTP, up and down", 2_000, "file", &sftpClient, 4<<10),
-			job("%s files of 100 rows into SQLite", 10_000, "sqlite", &goSDK, (rowsPerFile+1)*bytesPerRow),
-			job("%s files of 4 KiB are published to a folder", 5_000, "publishing", &goSDK, 4<<10),
+			job("%s messages of 1 KiB through the SDK", 200_000, "queue", &rig.GoSDK, rig.BodySize),
+			job("%s messages pile up, and AMQP selectors take a tenth as many from behind them", 200_000, "selector", &rig.LeanAMQP, rig.BodySize),
+			job("%s files of 4 KiB from an agent to a consumer", 10_000, "file", &rig.AgentOnce, 4<<10),
+			job("%s files of 4 KiB by SFTP, up and down", 2_000, "file", &rig.SFTPClient, 4<<10),
+			job("%s files of 100 rows into SQLite", 10_000, "sqlite", &rig.GoSDK, (rig.RowsPerFile+1)*rig.BytesPerRow),
+			job("%s files of 4 KiB are published to a folder", 5_000, "publishing", &rig.GoSDK, 4<<10),
 		},
 	}
 }
 
-func grow(outer *round, feature string, client *messagingClient, size, usual int) ([]figure, error) {
+func grow(outer *rig.Round, feature string, client *rig.MessagingClient, size, usual int) ([]figure, error) {
 	var seconds, megabytes [2]float64
 	for i, bodies := range []int{usual, growthFactor * usual} {
-		measured, err := play(outer.ctx, outer.lab, roundLimit, func(r *round) ([2]float64, error) { return weigh(r, feature, client, size, bodies) })
+		measured, err := rig.Play(outer.Ctx, outer.Lab, rig.RoundLimit, func(r *rig.Round) ([2]float64, error) { return matrix.Weigh(r, feature, client, size, bodies) })
 		if err != nil {
 			return nil, err
 		}
@@ -48,36 +50,4 @@ func grow(outer *round, feature string, client *messagingClient, size, usual int
 		{name: "at ten times, MB", value: megabytes[1]},
 		{name: "memory grows by", value: megabytes[1] / megabytes[0]},
 	}, nil
-}
-
-// weigh returns the seconds and the megabytes that a feature's job takes on a new node. For
-// selectors the bodies are a backlog, and a tenth as many pass it.
-func weigh(r *round, name string, client *messagingClient, size, bodies int) (measured [2]float64, err error) {
-	all := features()
-	f := all[slices.IndexFunc(all, func(f *feature) bool { return f.name == name })]
-	s, err := f.dxp.start(r)
-	if err != nil {
-		return measured, err
-	}
-	s.round = r
-	sh := shape{size: size, clients: 1}
-	if f.usage.selectors {
-		sh.depth, bodies = bodies, max(1, bodies/10/len(regions))*len(regions)
-	}
-	var t *trial
-	var took time.Duration
-	if t, err = newTrial(r, f, entrant{client: client}, s, s, sh); err == nil {
-		took, err = t.pass(bodies)
-	}
-	if err != nil {
-		return measured, err
-	}
-	used, err := memoryOf(s.far.pids[0])
-	if err != nil {
-		return measured, err
-	}
-	if agent, ok := t.senders[0].(*folderSender); ok {
-		used.peak += agent.peak
-	}
-	return [2]float64{(t.filled + took).Seconds(), used.peak}, t.finish()
 }

@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"os"
 	"time"
+
+	"dxp/bench/rig"
 )
 
 func idleScenario(s scale) scenario {
@@ -11,19 +13,19 @@ func idleScenario(s scale) scenario {
 	return scenario{
 		name: "idle",
 		job:  fmt.Sprintf("A new hub with one load into SQLite starts, and then has nothing to do for %v", rest),
-		contenders: []contender{{"dxp", func(r *round) ([]figure, error) {
-			if err := os.WriteFile(r.path("dxp.yaml"), fmt.Appendf(nil, loadConfig, "sqlite:"+sqliteFile), 0o600); err != nil {
+		contenders: []contender{{"dxp", func(r *rig.Round) ([]figure, error) {
+			if err := os.WriteFile(r.Path("dxp.yaml"), fmt.Appendf(nil, rig.LoadConfig, "sqlite:"+rig.SqliteFile), 0o600); err != nil {
 				return nil, err
 			}
-			h := &hub{round: r}
-			ready, _, err := r.timed(func() error { return h.serve() })
+			h := &rig.Node{Round: r}
+			ready, _, err := r.Timed(func() error { return h.Serve() })
 			if err != nil {
 				return nil, err
 			}
-			cpu, used, err := r.atRest(h.ID(), rest)
+			cpu, used, err := atRest(r, h.ID(), rest)
 			return []figure{
 				{name: "start to /readyz, ms", value: ready.Seconds() * 1000},
-				{name: "RSS, MB", value: used.now},
+				{name: "RSS, MB", value: used.Now},
 				{name: "CPU, % of a core", value: cpu},
 			}, err
 		}}},
@@ -32,11 +34,11 @@ func idleScenario(s scale) scenario {
 
 // atRest leaves a process alone for a while. It returns the share of a core that the process used,
 // in per cent, and its memory at the end.
-func (r *round) atRest(pid int, length time.Duration) (float64, memory, error) {
-	wall, cpu, err := r.timed(func() error { return r.pause(length) }, pid)
+func atRest(r *rig.Round, pid int, length time.Duration) (float64, rig.Memory, error) {
+	wall, cpu, err := r.Timed(func() error { return r.Pause(length) }, pid)
 	if err != nil {
-		return 0, memory{}, err
+		return 0, rig.Memory{}, err
 	}
-	used, err := memoryOf(pid)
+	used, err := rig.MemoryOf(pid)
 	return 100 * cpu.Seconds() / wall.Seconds(), used, err
 }

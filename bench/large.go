@@ -11,38 +11,37 @@ import (
 	"time"
 
 	"dxp/bench/launch"
+	"dxp/bench/markdown"
+	"dxp/bench/rig"
 )
 
 const largeFile = "large.csv"
 
-// bytesPerRow is about what a station's row takes.
-const bytesPerRow = 46
-
 // largeScenario loads one file that is on the database's machine already. Each side has the same
 // table, except that dxp's has its two columns more.
-func largeScenario(s scale, kind databaseKind, keyed bool) scenario {
+func largeScenario(s scale, kind rig.DatabaseKind, keyed bool) scenario {
 	rows, name, table := s.of(3_000_000), "append", "a table without a key"
 	if keyed {
 		name, table = "keyed", "a keyed table"
 	}
-	bare := kind.importers[0]
+	bare := kind.Importers[0]
 	return scenario{
-		name: "large-" + name + "-" + kind.name,
-		job:  fmt.Sprintf("one file of %s rows becomes committed rows in %s", count(rows), table),
+		name: "large-" + name + "-" + kind.Name,
+		job:  fmt.Sprintf("one file of %s rows becomes committed rows in %s", markdown.Count(rows), table),
 		contenders: []contender{
-			{"dxp, from its queue", loadLarge(kind, rows, func(r *round, db *database) (shipment, error) { return fromQueue(r, db, keyed) })},
-			{strings.TrimSuffix(bare.name, " per file"), loadLarge(kind, rows, func(r *round, db *database) (shipment, error) { return byHand(r, db, kind, keyed) })},
+			{"dxp, from its queue", loadLarge(kind, rows, func(r *rig.Round, db *rig.Database) (shipment, error) { return fromQueue(r, db, keyed) })},
+			{strings.TrimSuffix(bare.Name, " per file"), loadLarge(kind, rows, func(r *rig.Round, db *rig.Database) (shipment, error) { return byHand(r, db, kind, keyed) })},
 		},
 	}
 }
 
-func loadLarge(kind databaseKind, rows int, setUp func(*round, *database) (shipment, error)) func(*round) ([]figure, error) {
-	return func(r *round) ([]figure, error) {
+func loadLarge(kind rig.DatabaseKind, rows int, setUp func(*rig.Round, *rig.Database) (shipment, error)) func(*rig.Round) ([]figure, error) {
+	return func(r *rig.Round) ([]figure, error) {
 		want, _, err := writeLarge(r, rows)
 		if err != nil {
 			return nil, err
 		}
-		db, err := kind.open(r)
+		db, err := kind.Open(r)
 		if err != nil {
 			return nil, err
 		}
@@ -50,97 +49,90 @@ func loadLarge(kind databaseKind, rows int, setUp func(*round, *database) (shipm
 		if err != nil {
 			return nil, err
 		}
-		before, err := cpuTime(db.servers...)
+		before, err := rig.CPUTime(db.Servers...)
 		if err != nil {
 			return nil, err
 		}
 		var importerCPU time.Duration
-		wall, cpu, err := r.timed(func() (err error) {
+		wall, cpu, err := r.Timed(func() (err error) {
 			importerCPU, err = s.job()
 			return err
 		}, s.servers...)
 		if err != nil {
 			return nil, err
 		}
-		after, err := cpuTime(db.servers...)
+		after, err := rig.CPUTime(db.Servers...)
 		if err != nil {
 			return nil, err
 		}
 		return []figure{
 			{name: "time, s", value: wall.Seconds(), speed: 1 / wall.Seconds()},
-			{name: "rows/s", value: float64(want.rows) / wall.Seconds()},
+			{name: "rows/s", value: float64(want.Rows) / wall.Seconds()},
 			{name: "the loader's CPU, s", value: (cpu + importerCPU).Seconds()},
 			{name: "the database's CPU, s", value: (after - before).Seconds()},
-		}, db.expect(r.ctx, want)
+		}, db.Expect(r.Ctx, want)
 	}
 }
 
 // writeLarge writes at least so many rows.
-func writeLarge(r *round, rows int) (_ totals, size int64, err error) {
-	file, err := os.Create(r.path(largeFile))
+func writeLarge(r *rig.Round, rows int) (_ rig.Totals, size int64, err error) {
+	file, err := os.Create(r.Path(largeFile))
 	if err != nil {
-		return totals{}, 0, err
+		return rig.Totals{}, 0, err
 	}
-	source, out := newStation(r.random(), rowsPerFile), bufio.NewWriterSize(file, 1<<20)
-	for source.rows < rows && err == nil {
-		_, text := source.next()
+	source, out := rig.NewStation(r.Random(), rig.RowsPerFile), bufio.NewWriterSize(file, 1<<20)
+	for source.Rows < rows && err == nil {
+		_, text := source.Next()
 		if size > 0 {
 			_, text, _ = bytes.Cut(text, []byte("\n"))
 		}
 		var n int
-		n, err = out.Write(withoutZone(text))
+		n, err = out.Write(rig.WithoutZone(text))
 		size += int64(n)
 	}
-	return source.totals, size, errors.Join(cmp.Or(err, out.Flush()), file.Close())
+	return source.Totals, size, errors.Join(cmp.Or(err, out.Flush()), file.Close())
 }
 
-// withoutZone takes the Z from a station's times, of which LOAD DATA would warn in every row.
-func withoutZone(text []byte) []byte { return bytes.ReplaceAll(text, []byte("Z,"), []byte(",")) }
-
-func loadConfigInUTC(db *database) string {
-	return strings.Replace(fmt.Sprintf(loadConfig, db.url), "{type: time}", "{type: time, zone: UTC}", 1)
-}
-
-func (r *round) startLargeHub(db *database, keyed bool) (*hub, error) {
-	config := loadConfigInUTC(db)
+func startLargeHub(r *rig.Round, db *rig.Database, keyed bool) (*rig.Node, error) {
+	config := rig.LoadConfigInUTC(db)
 	if !keyed {
 		config = strings.Replace(config, "key: [station, time]", "append: true", 1)
 	}
-	return r.startHub(config)
+	return r.StartHub(config)
 }
 
-func (h *hub) run(args ...string) error {
-	_, err := launch.Output(h.round.Command(h.round.ctx, args...))
+func run(h *rig.Node, args ...string) error {
+	_, err := launch.Output(h.Round.Command(h.Round.Ctx, args...))
 	return err
 }
 
 // fromQueue times all that follows delivery: the checksum, conversion, the commit, keeping the file and acknowledging it.
-func fromQueue(r *round, db *database, keyed bool) (shipment, error) {
-	h, err := r.startLargeHub(db, keyed)
+func fromQueue(r *rig.Round, db *rig.Database, keyed bool) (shipment, error) {
+	h, err := startLargeHub(r, db, keyed)
 	if err == nil {
-		err = h.run("queue", "pause", "work")
+		err = run(h, "queue", "pause", "work")
 	}
 	if err == nil {
-		err = h.run("put", dxpQueue, largeFile)
+		err = run(h, "put", rig.WorkQueue, largeFile)
 	}
 	if err != nil {
 		return shipment{}, err
 	}
-	return shipment{servers: h.servers(), job: func() (time.Duration, error) {
-		if err := h.run("queue", "resume", "work"); err != nil {
+	return shipment{servers: h.Servers(), job: func() (time.Duration, error) {
+		if err := run(h, "queue", "resume", "work"); err != nil {
 			return 0, err
 		}
-		return 0, h.awaitWaiting(0, 10*time.Millisecond)
+		return 0, h.AwaitWaiting(0, 10*time.Millisecond)
 	}}, nil
 }
 
-func byHand(r *round, db *database, kind databaseKind, keyed bool) (shipment, error) {
-	table := kind.table
+func byHand(r *rig.Round, db *rig.Database, kind rig.DatabaseKind, keyed bool) (shipment, error) {
+	table := kind.Table
 	if !keyed {
 		table = table[:strings.LastIndex(table, ",\n")] + ")"
 	}
-	load := kind.importers[0].command(r, db, []string{largeFile})
-	_, err := db.ExecContext(r.ctx, table)
+	load := kind.Importers[0].Tool(r, db, []string{largeFile})
+	_, err := db.ExecContext(r.Ctx, table)
 	return shipment{job: func() (time.Duration, error) {
 		if _, err := launch.Output(load); err != nil {
 			return 0, err
@@ -151,38 +143,38 @@ func byHand(r *round, db *database, kind databaseKind, keyed bool) (shipment, er
 
 // hugeScenario needs about five times the file's size on disk.
 func hugeScenario(s scale) scenario {
-	rows := s.of(5_000_000_000 / bytesPerRow)
+	rows := s.of(5_000_000_000 / rig.BytesPerRow)
 	return scenario{
 		name: "large-memory",
-		job:  fmt.Sprintf("one file of %s rows goes through `dxp put` into PostgreSQL", count(rows)),
-		contenders: []contender{{"dxp", func(r *round) ([]figure, error) {
+		job:  fmt.Sprintf("one file of %s rows goes through `dxp put` into PostgreSQL", markdown.Count(rows)),
+		contenders: []contender{{"dxp", func(r *rig.Round) ([]figure, error) {
 			want, size, err := writeLarge(r, rows)
 			if err != nil {
 				return nil, err
 			}
-			db, err := postgres.open(r)
+			db, err := rig.Postgres.Open(r)
 			if err != nil {
 				return nil, err
 			}
-			h, err := r.startLargeHub(db, false)
+			h, err := startLargeHub(r, db, false)
 			if err != nil {
 				return nil, err
 			}
-			wall, _, err := r.timed(func() error {
-				if err := errors.Join(h.run("put", dxpQueue, largeFile), os.Remove(r.path(largeFile))); err != nil {
+			wall, _, err := r.Timed(func() error {
+				if err := errors.Join(run(h, "put", rig.WorkQueue, largeFile), os.Remove(r.Path(largeFile))); err != nil {
 					return err
 				}
-				return h.awaitWaiting(0, 100*time.Millisecond)
+				return h.AwaitWaiting(0, 100*time.Millisecond)
 			})
 			if err != nil {
 				return nil, err
 			}
-			used, err := memoryOf(h.ID())
+			used, err := rig.MemoryOf(h.ID())
 			return []figure{
 				{name: "file, MB", value: float64(size) / 1e6},
 				{name: "time, s", value: wall.Seconds()},
-				{name: "the node's peak memory, MB", value: used.peak},
-			}, errors.Join(err, db.expect(r.ctx, want))
+				{name: "the node's peak memory, MB", value: used.Peak},
+			}, errors.Join(err, db.Expect(r.Ctx, want))
 		}}},
 	}
 }

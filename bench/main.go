@@ -20,8 +20,12 @@ import (
 	"os"
 	"os/signal"
 	"slices"
+	"strconv"
 	"strings"
 	"syscall"
+
+	"dxp/bench/matrix"
+	"dxp/bench/rig"
 )
 
 // scenario is one job, done by each of its contenders in turn.
@@ -35,7 +39,7 @@ type scenario struct {
 // contender does a scenario's job once, checks the outcome, and returns the same figures as its rivals.
 type contender struct {
 	name string
-	run  func(*round) ([]figure, error)
+	run  func(*rig.Round) ([]figure, error)
 }
 
 // scale shrinks the jobs.
@@ -45,12 +49,12 @@ func (s scale) of(full int) int { return max(1, int(float64(full)*float64(s))) }
 
 func scenarios(s scale) []scenario {
 	return append([]scenario{
-		filesScenario(s, sqlite),
-		filesScenario(s, postgres),
-		largeScenario(s, postgres, false),
-		largeScenario(s, postgres, true),
-		largeScenario(s, mariadb, false),
-		largeScenario(s, mariadb, true),
+		filesScenario(s, rig.SQLite),
+		filesScenario(s, rig.Postgres),
+		largeScenario(s, rig.Postgres, false),
+		largeScenario(s, rig.Postgres, true),
+		largeScenario(s, rig.MariaDB, false),
+		largeScenario(s, rig.MariaDB, true),
 		hugeScenario(s),
 		messagesScenario(s),
 		blockingScenario(s),
@@ -122,7 +126,7 @@ func main() {
 		flag.Usage()
 		os.Exit(2)
 	default:
-		err = inLab(ctx, o, func(l *lab) error { return run(ctx, os.Stdout, l, chosen, o) })
+		err = inLab(ctx, o, func(l *rig.Lab) error { return runScenarios(ctx, os.Stdout, l, chosen, o) })
 	}
 	stop()
 	if err != nil {
@@ -153,21 +157,21 @@ func choose(names []string, o options) ([]scenario, error) {
 }
 
 // inLab builds dxp, does a job, and clears the lab away.
-func inLab(ctx context.Context, o options, job func(*lab) error) error {
-	l, err := newLab(ctx, o.dir, o.program, o.seed)
+func inLab(ctx context.Context, o options, job func(*rig.Lab) error) error {
+	l, err := rig.NewLab(ctx, o.dir, o.program, o.seed)
 	if err != nil {
 		return err
 	}
-	return errors.Join(job(l), l.close())
+	return errors.Join(job(l), l.Close())
 }
 
-// run prints each scenario's table as soon as it has one. A failure does not stop the other scenarios.
-func run(ctx context.Context, out io.Writer, l *lab, chosen []scenario, o options) (err error) {
+// runScenarios prints each scenario's table as soon as it has one. A failure does not stop the other scenarios.
+func runScenarios(ctx context.Context, out io.Writer, l *rig.Lab, chosen []scenario, o options) (err error) {
 	if _, err := fmt.Fprintln(out, preamble(o)); err != nil {
 		return err
 	}
 	for _, s := range chosen {
-		results, failure := l.measure(ctx, s, cmp.Or(s.rounds, o.rounds))
+		results, failure := measure(ctx, l, s, cmp.Or(s.rounds, o.rounds))
 		if failure == nil {
 			_, failure = fmt.Fprintln(out, table(s, results))
 		}
@@ -176,4 +180,33 @@ func run(ctx context.Context, out io.Writer, l *lab, chosen []scenario, o option
 		}
 	}
 	return err
+}
+
+// matrixCommand is `bench matrix`.
+func matrixCommand(ctx context.Context, args []string, o options) error {
+	a, flags := matrix.DefaultAxes(), flag.NewFlagSet("go run ./bench matrix", flag.ExitOnError)
+	a.Register(flags)
+	o.registerLab(flags)
+	_ = flags.Parse(args) // it exits at a mistake
+	if flags.NArg() > 0 {
+		return fmt.Errorf("matrix takes only flags, and not %s", strconv.Quote(flags.Arg(0)))
+	}
+	return inLab(ctx, o, func(l *rig.Lab) error { return matrix.Run(ctx, os.Stdout, l, a) })
+}
+
+// measure returns the figures of each contender in each round. Contenders take turns, so that a
+// slow spell of the machine falls on all of them.
+func measure(ctx context.Context, l *rig.Lab, s scenario, rounds int) ([][][]figure, error) {
+	results := make([][][]figure, len(s.contenders))
+	for number := 1; number <= rounds; number++ {
+		for i, c := range s.contenders {
+			figures, err := rig.Play(ctx, l, rig.RoundLimit, c.run)
+			if err != nil {
+				return nil, fmt.Errorf("%s, %s: %w", s.name, c.name, err)
+			}
+			log.Printf("%s, round %d, %s: %v", s.name, number, c.name, figures)
+			results[i] = append(results[i], figures)
+		}
+	}
+	return results, nil
 }

@@ -11,9 +11,11 @@ import (
 	"time"
 
 	"dxp/bench/launch"
+	"dxp/bench/markdown"
+	"dxp/bench/rig"
 	"dxp/client"
 	"dxp/message"
-	dxpv1 "dxp/proto/dxp/v1"
+	"dxp/proto/dxp/v1"
 )
 
 // portalPages are timed in this order. The second field is something that the page must show.
@@ -30,12 +32,12 @@ func portalScenario(s scale) scenario {
 	return scenario{
 		name: "portal",
 		job: fmt.Sprintf("%s stations are expected every 10 s and have each reported once, and %s traced messages, a tenth of them files, wait in %s queues. "+
-			"Each page of the portal is fetched five times, and the slowest counts", count(stations), count(messages), count(queues)),
-		contenders: []contender{{"dxp", func(r *round) ([]figure, error) { return timePortal(r, stations, queues, messages) }}},
+			"Each page of the portal is fetched five times, and the slowest counts", markdown.Count(stations), markdown.Count(messages), markdown.Count(queues)),
+		contenders: []contender{{"dxp", func(r *rig.Round) ([]figure, error) { return timePortal(r, stations, queues, messages) }}},
 	}
 }
 
-func timePortal(r *round, stations, queues, messages int) (figures []figure, err error) {
+func timePortal(r *rig.Round, stations, queues, messages int) (figures []figure, err error) {
 	var config strings.Builder
 	config.WriteString("expectations: {reports: {queue: reports, from: [station-*], schedule: '@every 10s', within: 5s}}\nqueues:\n  reports: {}\n")
 	for i := range queues {
@@ -45,25 +47,25 @@ func timePortal(r *round, stations, queues, messages int) (figures []figure, err
 	for i := range stations {
 		fmt.Fprintf(&config, "  station-%d: {send: [reports]}\n", i)
 	}
-	h, err := r.startHub(config.String())
+	h, err := r.StartHub(config.String())
 	if err != nil {
 		return nil, err
 	}
 	for i := 0; i < stations && err == nil; i++ {
-		err = h.reportAs(fmt.Sprint("station-", i))
+		err = reportAs(h, fmt.Sprint("station-", i))
 	}
-	if err := errors.Join(err, h.fillQueues(queues, messages)); err != nil {
+	if err := errors.Join(err, fillQueues(h, queues, messages)); err != nil {
 		return nil, err
 	}
-	fetch, err := h.signIn()
+	fetch, err := signIn(h)
 	if err != nil {
 		return nil, err
 	}
-	err = launch.Await(r.ctx, 200*time.Millisecond, func() (bool, error) {
+	err = launch.Await(r.Ctx, 200*time.Millisecond, func() (bool, error) {
 		page, err := fetch(http.MethodGet, "/trace?q=last.csv")
 		return strings.Contains(page, `class="timeline"`), err
 	}, h.Process)
-	if err := errors.Join(err, r.calm()); err != nil {
+	if err := errors.Join(err, r.Calm()); err != nil {
 		return nil, err
 	}
 	for _, p := range portalPages {
@@ -84,8 +86,8 @@ func smallFile(name string) *message.Message {
 	return &message.Message{Body: []byte("1"), File: &message.File{Name: name, Size: 1}}
 }
 
-func (h *hub) reportAs(station string) error {
-	request, err := http.NewRequestWithContext(h.round.ctx, http.MethodPost, h.Admin.URLs[0]+"/v1/keys/"+station, nil)
+func reportAs(h *rig.Node, station string) error {
+	request, err := http.NewRequestWithContext(h.Round.Ctx, http.MethodPost, h.Admin.URLs[0]+"/v1/keys/"+station, nil)
 	if err != nil {
 		return err
 	}
@@ -100,43 +102,43 @@ func (h *hub) reportAs(station string) error {
 	if err != nil {
 		return err
 	}
-	_, err = c.Send(h.round.ctx, "reports", smallFile("report.csv"))
+	_, err = c.Send(h.Round.Ctx, "reports", smallFile("report.csv"))
 	return errors.Join(err, c.Close())
 }
 
 // fillQueues sends a hundred messages to each queue in turn, and then a file that marks the end.
-func (h *hub) fillQueues(queues, messages int) error {
-	sender, err := h.connect()
+func fillQueues(h *rig.Node, queues, messages int) error {
+	sender, err := h.Connect()
 	if err != nil {
 		return err
 	}
 	next := 0
-	err = pipeline(&workload{bodies: make([][]byte, messages)}, window, func([]byte) (*client.Receipt, error) {
+	err = rig.Pipeline(&rig.Workload{Bodies: make([][]byte, messages)}, rig.Window, func([]byte) (*client.Receipt, error) {
 		m, queue := &message.Message{Body: []byte("1")}, fmt.Sprint("q-", next/100%queues)
 		if next%100 < 10 {
 			m = smallFile(fmt.Sprintf("file-%d.csv", next))
 		}
 		next++
-		return sender.SendAsync(h.round.ctx, queue, m)
+		return sender.SendAsync(h.Round.Ctx, queue, m)
 	}, func(receipt *client.Receipt) error {
-		_, err := receipt.Wait(h.round.ctx)
+		_, err := receipt.Wait(h.Round.Ctx)
 		return err
 	})
 	if err == nil {
-		_, err = sender.Send(h.round.ctx, "q-0", smallFile("last.csv"))
+		_, err = sender.Send(h.Round.Ctx, "q-0", smallFile("last.csv"))
 	}
 	return err
 }
 
 // signIn returns what fetches the portal's pages as the administrator.
-func (h *hub) signIn() (fetch func(method, path string) (string, error), err error) {
-	link, err := dxpv1.NewUsersClient(h.admin.Conn()).NewLink(h.round.ctx, &dxpv1.UserName{Name: h.Admin.Name})
+func signIn(h *rig.Node) (fetch func(method, path string) (string, error), err error) {
+	link, err := dxpv1.NewUsersClient(h.AdminClient.Conn()).NewLink(h.Round.Ctx, &dxpv1.UserName{Name: h.Admin.Name})
 	if err != nil {
 		return nil, err
 	}
 	jar, _ := cookiejar.New(nil) // it cannot fail without options
 	fetch = func(method, path string) (string, error) {
-		request, err := http.NewRequestWithContext(h.round.ctx, method, h.Admin.URLs[0]+path, nil)
+		request, err := http.NewRequestWithContext(h.Round.Ctx, method, h.Admin.URLs[0]+path, nil)
 		if err != nil {
 			return "", err
 		}

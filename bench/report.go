@@ -3,13 +3,9 @@ package main
 import (
 	"fmt"
 	"math"
-	"os"
-	"runtime"
 	"slices"
-	"strconv"
-	"strings"
 
-	"github.com/dustin/go-humanize"
+	"dxp/bench/markdown"
 )
 
 // figure is one measurement. Its name includes the unit.
@@ -20,15 +16,7 @@ type figure struct {
 	speed float64
 }
 
-func (f figure) String() string { return f.name + " " + number(f.value) }
-
-// number writes three significant digits, or all the whole ones.
-func number(x float64) string {
-	if x >= 99.95 || x <= 0 {
-		return humanize.Comma(int64(math.Round(x)))
-	}
-	return strconv.FormatFloat(x, 'f', min(3, 2-int(math.Floor(math.Log10(x)))), 64)
-}
+func (f figure) String() string { return f.name + " " + markdown.Number(f.value) }
 
 // quantile returns the value that a share of the values lie below, between neighbours if need be.
 func quantile(values []float64, share float64) float64 {
@@ -40,15 +28,8 @@ func quantile(values []float64, share float64) float64 {
 
 func median(values []float64) float64 { return quantile(values, 0.5) }
 
-func machine() string {
-	info, _ := os.ReadFile("/proc/cpuinfo")
-	_, model, _ := strings.Cut(string(info), "model name\t: ")
-	model, _, _ = strings.Cut(model, "\n")
-	return fmt.Sprintf("%d cores (%s), %s/%s, %s", runtime.NumCPU(), model, runtime.GOOS, runtime.GOARCH, runtime.Version())
-}
-
 func preamble(o options) string {
-	return fmt.Sprintf("%s, seed %d, scale %g. A figure with a range in brackets is the median of %d rounds.\n", machine(), o.seed, o.scale, o.rounds)
+	return fmt.Sprintf("%s, seed %d, scale %g. A figure with a range in brackets is the median of %d rounds.\n", markdown.Machine(), o.seed, o.scale, o.rounds)
 }
 
 // table writes a row for each contender. results holds their figures, round by round.
@@ -73,16 +54,7 @@ func table(s scenario, results [][][]figure) string {
 		}
 		rows = append(rows, row)
 	}
-	return fmt.Sprintf("### %s\n\n%s.\n\n%s", s.name, s.job, markdownTable(rows))
-}
-
-// markdownTable takes the first row for the header, and aligns all but the first column to the right.
-func markdownTable(rows [][]string) (text string) {
-	rows = slices.Insert(rows, 1, append([]string{"---"}, slices.Repeat([]string{"---:"}, len(rows[0])-1)...))
-	for _, row := range rows {
-		text += "| " + strings.Join(row, " | ") + " |\n"
-	}
-	return text
+	return fmt.Sprintf("### %s\n\n%s.\n\n%s", s.name, s.job, markdown.Table(rows))
 }
 
 func collect(rounds [][]figure, pick func([]figure) float64) []float64 {
@@ -95,9 +67,7 @@ func collect(rounds [][]figure, pick func([]figure) float64) []float64 {
 
 func spread(values []float64) string {
 	if len(values) == 1 {
-		return number(values[0])
+		return markdown.Number(values[0])
 	}
-	return fmt.Sprintf("%s (%s–%s)", number(median(values)), number(slices.Min(values)), number(slices.Max(values)))
+	return fmt.Sprintf("%s (%s–%s)", markdown.Number(median(values)), markdown.Number(slices.Min(values)), markdown.Number(slices.Max(values)))
 }
-
-func count(n int) string { return humanize.Comma(int64(n)) }

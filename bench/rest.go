@@ -10,6 +10,8 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"dxp/bench/markdown"
+	"dxp/bench/rig"
 	"dxp/client"
 )
 
@@ -19,51 +21,51 @@ func restScenario(s scale) scenario {
 	return scenario{
 		name: "rest",
 		job: fmt.Sprintf("%d HTTP connections send %s messages of 1 KiB, one a request. Each waits until its message is on disk",
-			connections, count(messages)),
+			connections, markdown.Count(messages)),
 		contenders: []contender{{"dxp, REST", postMessages(connections, messages)}},
 	}
 }
 
-func postMessages(connections, messages int) func(*round) ([]figure, error) {
-	return func(r *round) ([]figure, error) {
-		q, err := openSDK(r)
+func postMessages(connections, messages int) func(*rig.Round) ([]figure, error) {
+	return func(r *rig.Round) ([]figure, error) {
+		q, err := rig.OpenSDK(r)
 		if err != nil {
 			return nil, err
 		}
-		profile, err := client.LoadProfile(q.(*sdkQueue).profile)
+		profile, err := client.LoadProfile(q.(*rig.SDKQueue).ProfileFile)
 		if err != nil {
 			return nil, err
 		}
-		w := newWorkload(r.random(), messages)
-		wall, cpu, err := r.timed(func() error {
+		w := rig.NewWorkload(r.Random(), messages)
+		wall, cpu, err := r.Timed(func() error {
 			var senders errgroup.Group
 			for i := range connections {
-				senders.Go(func() error { return post(r, profile, w.bodies[i*messages/connections:(i+1)*messages/connections]) })
+				senders.Go(func() error { return post(r, profile, w.Bodies[i*messages/connections:(i+1)*messages/connections]) })
 			}
 			return senders.Wait()
-		}, q.servers()...)
+		}, q.Servers()...)
 		if err != nil {
 			return nil, err
 		}
-		if err := q.consume(r.ctx, w); err != nil {
+		if err := q.Consume(r.Ctx, w); err != nil {
 			return nil, err
 		}
-		return messageFigures(messages, wall, cpu), expectDrained(r.ctx, q, w)
+		return messageFigures(messages, wall, cpu), rig.ExpectDrained(r.Ctx, q, w)
 	}
 }
 
 // post writes its requests itself, as load generators do, since it shares the cores with the hub.
-func post(r *round, profile client.Profile, bodies [][]byte) error {
+func post(r *rig.Round, profile client.Profile, bodies [][]byte) error {
 	address := strings.TrimPrefix(profile.URLs[0], "http://")
-	conn, err := new(net.Dialer).DialContext(r.ctx, "tcp", address)
+	conn, err := new(net.Dialer).DialContext(r.Ctx, "tcp", address)
 	if err != nil {
 		return err
 	}
 	defer func() { _ = conn.Close() }()
 	login := http.Request{Header: http.Header{}}
 	login.SetBasicAuth(profile.Name, profile.Secret)
-	head := fmt.Appendf(make([]byte, 0, 2*bodySize), "POST /v1/send/%s HTTP/1.1\r\nHost: %s\r\nAuthorization: %s\r\nContent-Length: %d\r\n\r\n",
-		dxpQueue, address, login.Header.Get("Authorization"), bodySize)
+	head := fmt.Appendf(make([]byte, 0, 2*rig.BodySize), "POST /v1/send/%s HTTP/1.1\r\nHost: %s\r\nAuthorization: %s\r\nContent-Length: %d\r\n\r\n",
+		rig.WorkQueue, address, login.Header.Get("Authorization"), rig.BodySize)
 	answers := bufio.NewReader(conn)
 	for _, body := range bodies {
 		if _, err := conn.Write(append(head, body...)); err != nil {

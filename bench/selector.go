@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"time"
 
+	"dxp/bench/markdown"
+	"dxp/bench/rig"
 	"dxp/internal/endpoint/amqp/frame"
 )
 
@@ -13,38 +15,38 @@ func selectorScenario(s scale) scenario {
 	return scenario{
 		name: "selector",
 		job: fmt.Sprintf("An AMQP consumer's selector on a property matches one message, behind %s others of 1 KiB. "+
-			"The first match is timed from connecting, and a later one from its send; then both again after a restart", count(others)),
-		contenders: []contender{{"dxp", func(r *round) ([]figure, error) { return needleInHaystack(r, others) }}},
+			"The first match is timed from connecting, and a later one from its send; then both again after a restart", markdown.Count(others)),
+		contenders: []contender{{"dxp", func(r *rig.Round) ([]figure, error) { return needleInHaystack(r, others) }}},
 	}
 }
 
-func needleInHaystack(r *round, others int) ([]figure, error) {
-	h, err := r.startJMSHub(0)
+func needleInHaystack(r *rig.Round, others int) ([]figure, error) {
+	h, err := r.StartJMSHub(0)
 	if err != nil {
 		return nil, err
 	}
-	hay, err := h.senderOfKind("hay")
+	hay, err := senderOfKind(h, "hay")
 	if err != nil {
 		return nil, err
 	}
-	bodies := newWorkload(r.random(), min(others, backlogBatch)+2).bodies
+	bodies := rig.NewWorkload(r.Random(), min(others, backlogBatch)+2).Bodies
 	needles, bodies := bodies[:2], bodies[2:]
 	for left := others; left > 0; left -= len(bodies) {
-		if err := hay.send(bodies[:min(left, len(bodies))], window); err != nil {
+		if err := hay.Send(bodies[:min(left, len(bodies))], rig.Window); err != nil {
 			return nil, err
 		}
 	}
-	first, later, err := h.findNeedles(needles)
+	first, later, err := findNeedles(h, needles)
 	if err != nil {
 		return nil, err
 	}
 	if err := h.Stop(); err != nil {
 		return nil, err
 	}
-	if err := h.serve(h.flags...); err != nil {
+	if err := h.Serve(h.Flags...); err != nil {
 		return nil, err
 	}
-	firstAgain, laterAgain, err := h.findNeedles(needles)
+	firstAgain, laterAgain, err := findNeedles(h, needles)
 	if err != nil {
 		return nil, err
 	}
@@ -53,49 +55,49 @@ func needleInHaystack(r *round, others int) ([]figure, error) {
 		{name: "later match, ms", value: later.Seconds() * 1000},
 		{name: "first match after a restart, ms", value: firstAgain.Seconds() * 1000},
 		{name: "later match after a restart, ms", value: laterAgain.Seconds() * 1000},
-	}, h.awaitWaiting(others, 10*time.Millisecond)
+	}, h.AwaitWaiting(others, 10*time.Millisecond)
 }
 
 // senderOfKind returns a sender whose messages have the property kind.
-func (h *jmsHub) senderOfKind(kind string) (*amqpLink, error) {
-	l, err := amqpSender(h.round.ctx, h.url, h.target)
+func senderOfKind(h *rig.JMSHub, kind string) (*rig.AMQPLink, error) {
+	l, err := rig.AMQPSender(h.Round.Ctx, h.URL, h.Target)
 	if err != nil {
 		return nil, err
 	}
-	l.properties, err = frame.AppendValue(frame.AppendDescriptor(nil, frame.DescApplicationProperties), frame.Map{{Key: "kind", Value: kind}})
+	l.Properties, err = frame.AppendValue(frame.AppendDescriptor(nil, frame.DescApplicationProperties), frame.Map{{Key: "kind", Value: kind}})
 	return l, err
 }
 
 // findNeedles sends one match before the consumer starts, and one after.
-func (h *jmsHub) findNeedles(needles [][]byte) (first, later time.Duration, err error) {
-	out, err := h.senderOfKind("needle")
+func findNeedles(h *rig.JMSHub, needles [][]byte) (first, later time.Duration, err error) {
+	out, err := senderOfKind(h, "needle")
 	if err != nil {
 		return 0, 0, err
 	}
-	if err := out.send(needles[:1], 1); err != nil {
+	if err := out.Send(needles[:1], 1); err != nil {
 		return 0, 0, err
 	}
-	source := h.sources[0]
-	source.Filter = selectorFilter("kind = 'needle'")
-	w := &workload{bodies: needles, seen: make([]bool, len(needles))}
-	var in *amqpLink
-	first, _, err = h.round.timed(func() (err error) {
-		if in, err = amqpReceiver(h.round.ctx, h.url, "finder", source); err != nil {
+	source := h.Sources[0]
+	source.Filter = rig.SelectorFilter("kind = 'needle'")
+	w := &rig.Workload{Bodies: needles, Seen: make([]bool, len(needles))}
+	var in *rig.AMQPLink
+	first, _, err = h.Round.Timed(func() (err error) {
+		if in, err = rig.AMQPReceiver(h.Round.Ctx, h.URL, "finder", source); err != nil {
 			return err
 		}
-		return in.take(1, w)
+		return in.Take(1, w)
 	})
 	if err != nil {
 		return 0, 0, err
 	}
-	later, _, err = h.round.timed(func() error {
-		if err := out.send(needles[1:], 1); err != nil {
+	later, _, err = h.Round.Timed(func() error {
+		if err := out.Send(needles[1:], 1); err != nil {
 			return err
 		}
-		return in.take(1, w)
+		return in.Take(1, w)
 	})
 	if err != nil {
 		return 0, 0, err
 	}
-	return first, later, errors.Join(in.finish(), out.finish())
+	return first, later, errors.Join(in.Finish(), out.Finish())
 }

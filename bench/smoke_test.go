@@ -9,6 +9,9 @@ import (
 	"testing"
 
 	"golang.org/x/sync/errgroup"
+
+	"dxp/bench/matrix"
+	"dxp/bench/rig"
 )
 
 // Every job of dxp still runs, and its counts add up. They mostly wait, so several run at once.
@@ -18,7 +21,7 @@ func TestDXPFinishesEveryJob(t *testing.T) {
 	if err != nil || len(chosen) != len(scenarios(1)) {
 		t.Fatalf("%d scenarios, %v", len(chosen), err)
 	}
-	err = inLab(t.Context(), o, func(l *lab) error {
+	err = inLab(t.Context(), o, func(l *rig.Lab) error {
 		var all errgroup.Group
 		all.SetLimit(4)
 		check := func(name string, job func(out *strings.Builder) error, want string) {
@@ -31,16 +34,16 @@ func TestDXPFinishesEveryJob(t *testing.T) {
 			})
 		}
 		cells := func(args, want string) {
-			a, flags := defaultAxes(), flag.NewFlagSet("matrix", flag.PanicOnError)
-			a.register(flags)
+			a, flags := matrix.DefaultAxes(), flag.NewFlagSet("matrix", flag.PanicOnError)
+			a.Register(flags)
 			_ = flags.Parse(strings.Fields("-sizes 1KiB -clients 1 -depths 0 -box 1ms -peers=false " + args))
-			check("matrix "+args, func(out *strings.Builder) error { return runMatrix(t.Context(), out, l, a) }, want)
+			check("matrix "+args, func(out *strings.Builder) error { return matrix.Run(t.Context(), out, l, a) }, want)
 		}
 		cells("", "| catalogue |")
 		cells("-features topic,selector,file -sizes 300kB -clients 2 -depths 20", "| file |")
 		cells("-features file,sqlite -interfaces cli,ftp,sftp -peers", " vsftpd |")
 		for _, s := range chosen {
-			check(s.name, func(out *strings.Builder) error { return run(t.Context(), out, l, []scenario{s}, o) }, "### "+s.name)
+			check(s.name, func(out *strings.Builder) error { return runScenarios(t.Context(), out, l, []scenario{s}, o) }, "### "+s.name)
 		}
 		return all.Wait()
 	})

@@ -9,17 +9,19 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"dxp/bench/markdown"
+	"dxp/bench/rig"
 	"dxp/client"
 	"dxp/message"
 )
 
 func traceCostScenario(s scale) scenario {
 	messages := s.of(1_000_000)
-	untraced := func(r *round) (queue, error) { return openSDKWith(r, "--no-trace") }
+	untraced := func(r *rig.Round) (rig.Queue, error) { return rig.OpenSDKWith(r, "--no-trace") }
 	return scenario{
 		name:       "trace-cost",
-		job:        fmt.Sprintf("The job of `messages`, with %s of them", count(messages)),
-		contenders: []contender{{"dxp", throughput(openSDK, messages)}, {"dxp, `--no-trace`", throughput(untraced, messages)}},
+		job:        fmt.Sprintf("The job of `messages`, with %s of them", markdown.Count(messages)),
+		contenders: []contender{{"dxp", throughput(rig.OpenSDK, messages)}, {"dxp, `--no-trace`", throughput(untraced, messages)}},
 	}
 }
 
@@ -28,17 +30,17 @@ func traceQueriesScenario(s scale) scenario {
 	return scenario{
 		name: "trace-queries",
 		job: fmt.Sprintf("%s small messages, a tenth of them files, go to two queues in turn, so that no two share an event, and are consumed. "+
-			"Each query of the trace is put five times, and the slowest counts", count(messages)),
-		contenders: []contender{{"dxp", func(r *round) ([]figure, error) { return timeTrace(r, messages) }}},
+			"Each query of the trace is put five times, and the slowest counts", markdown.Count(messages)),
+		contenders: []contender{{"dxp", func(r *rig.Round) ([]figure, error) { return timeTrace(r, messages) }}},
 	}
 }
 
-func timeTrace(r *round, messages int) (figures []figure, err error) {
-	h, err := r.startHub("queues: {q0: {}, q1: {}}\napps: {bench: {send: [q*], receive: [q*]}}")
+func timeTrace(r *rig.Round, messages int) (figures []figure, err error) {
+	h, err := r.StartHub("queues: {q0: {}, q1: {}}\napps: {bench: {send: [q*], receive: [q*]}}")
 	if err != nil {
 		return nil, err
 	}
-	middle, err := h.passOneByOne(messages - messages%2)
+	middle, err := passOneByOne(h, messages-messages%2)
 	if err != nil {
 		return nil, err
 	}
@@ -50,7 +52,7 @@ func timeTrace(r *round, messages int) (figures []figure, err error) {
 		var slowest time.Duration
 		for range 5 {
 			start := time.Now()
-			if err := h.askTrace(q[1]); err != nil {
+			if err := askTrace(h, q[1]); err != nil {
 				return nil, err
 			}
 			slowest = max(slowest, time.Since(start))
@@ -61,15 +63,15 @@ func timeTrace(r *round, messages int) (figures []figure, err error) {
 }
 
 // passOneByOne returns the id of the message in the middle.
-func (h *hub) passOneByOne(messages int) (middle message.ID, err error) {
-	c, err := h.connect()
+func passOneByOne(h *rig.Node, messages int) (middle message.ID, err error) {
+	c, err := h.Connect()
 	if err != nil {
 		return middle, err
 	}
-	all, ctx := errgroup.WithContext(h.round.ctx)
+	all, ctx := errgroup.WithContext(h.Round.Ctx)
 	for _, queue := range []string{"q0", "q1"} {
 		all.Go(func() error {
-			receiver, err := c.Receive(ctx, queue, client.ReceiveOptions{Prefetch: window})
+			receiver, err := c.Receive(ctx, queue, client.ReceiveOptions{Prefetch: rig.Window})
 			for i := 0; i < messages/2 && err == nil; i++ {
 				var d *client.Delivery
 				if d, err = receiver.Next(ctx); err == nil {
@@ -84,7 +86,7 @@ func (h *hub) passOneByOne(messages int) (middle message.ID, err error) {
 	}
 	all.Go(func() error {
 		sent, confirmed := 0, 0
-		return pipeline(&workload{bodies: make([][]byte, messages)}, window, func([]byte) (*client.Receipt, error) {
+		return rig.Pipeline(&rig.Workload{Bodies: make([][]byte, messages)}, rig.Window, func([]byte) (*client.Receipt, error) {
 			m := &message.Message{Body: []byte("1")}
 			if sent%10 == 0 {
 				m.File = &message.File{Name: fmt.Sprintf("file-%d.csv", sent), Size: 1}
@@ -104,8 +106,8 @@ func (h *hub) passOneByOne(messages int) (middle message.ID, err error) {
 }
 
 // askTrace fails unless a query finds something.
-func (h *hub) askTrace(query string) error {
-	request, err := http.NewRequestWithContext(h.round.ctx, http.MethodGet, h.Admin.URLs[0]+"/v1/"+query, nil)
+func askTrace(h *rig.Node, query string) error {
+	request, err := http.NewRequestWithContext(h.Round.Ctx, http.MethodGet, h.Admin.URLs[0]+"/v1/"+query, nil)
 	if err != nil {
 		return err
 	}

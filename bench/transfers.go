@@ -14,10 +14,10 @@ import (
 	"github.com/dustin/go-humanize"
 
 	"dxp/bench/launch"
+	"dxp/bench/markdown"
+	"dxp/bench/rig"
 	"dxp/internal/nettest"
 )
-
-const receivedDir = "received"
 
 // farLink is a line to another continent.
 var farLink = nettest.Link{RoundTrip: 200 * time.Millisecond, Rate: 100e6 / 8}
@@ -31,7 +31,7 @@ type cargo struct {
 }
 
 // carrier sets a transfer of the named files up. They are in stationDir.
-type carrier func(r *round, c cargo, names []string) (carriage, error)
+type carrier func(r *rig.Round, c cargo, names []string) (carriage, error)
 
 // carriage is a transfer that is ready to start.
 type carriage struct {
@@ -62,7 +62,7 @@ func transferScenarios(s scale) []scenario {
 }
 
 func (c cargo) scenario(name, where string, contenders ...contender) scenario {
-	job := fmt.Sprintf("%s × %s of random bytes go %s, encrypted and synced", count(c.files), humanize.IBytes(uint64(c.size)), where)
+	job := fmt.Sprintf("%s × %s of random bytes go %s, encrypted and synced", markdown.Count(c.files), humanize.IBytes(uint64(c.size)), where)
 	if c.link != (nettest.Link{}) {
 		job += fmt.Sprintf(", over %d Mbit/s with %v of round trip", c.link.Rate*8/1e6, c.link.RoundTrip)
 	}
@@ -70,7 +70,7 @@ func (c cargo) scenario(name, where string, contenders ...contender) scenario {
 }
 
 func (c cargo) by(name string, setUp carrier) contender {
-	return contender{name, func(r *round) ([]figure, error) {
+	return contender{name, func(r *rig.Round) ([]figure, error) {
 		names, err := c.write(r)
 		if err != nil {
 			return nil, err
@@ -79,15 +79,15 @@ func (c cargo) by(name string, setUp carrier) contender {
 		if err != nil {
 			return nil, err
 		}
-		var peak memory
-		wall, serverCPU, err := r.timed(func() (err error) {
-			peak, err = runWatched(t.command)
+		var peak rig.Memory
+		wall, serverCPU, err := r.Timed(func() (err error) {
+			peak, err = rig.RunWatched(t.command)
 			return err
 		}, t.servers...)
 		if err != nil {
 			return nil, err
 		}
-		server, err := memoryOf(t.servers[0])
+		server, err := rig.MemoryOf(t.servers[0])
 		if err == nil && t.collect != nil {
 			_, err = launch.Output(t.collect)
 		}
@@ -101,38 +101,18 @@ func (c cargo) by(name string, setUp carrier) contender {
 			{name: "server CPU, s", value: serverCPU.Seconds()},
 		}
 		if c.weigh {
-			figures = append(figures, figure{name: "client's peak RSS, MB", value: peak.peak}, figure{name: "server's peak RSS, MB", value: server.peak})
+			figures = append(figures, figure{name: "client's peak RSS, MB", value: peak.Peak}, figure{name: "server's peak RSS, MB", value: server.Peak})
 		}
-		return figures, sameFiles(r.path(stationDir), r.path(receivedDir), names)
+		return figures, sameFiles(r.Path(rig.StationDir), r.Path(rig.ReceivedDir), names)
 	}}
 }
 
-// runWatched runs a command, and returns the last that was seen of its memory.
-func runWatched(cmd *exec.Cmd) (seen memory, err error) {
-	process, err := launch.Start(cmd)
-	if err != nil {
-		return seen, err
-	}
-	ended := make(chan error)
-	go func() { ended <- process.Wait() }()
-	for look := time.Tick(50 * time.Millisecond); ; {
-		select {
-		case err := <-ended:
-			return seen, err
-		case <-look:
-			if now, err := memoryOf(process.ID()); err == nil { // or it has just ended
-				seen = now
-			}
-		}
-	}
-}
-
-func (c cargo) write(r *round) (names []string, err error) {
-	dir := r.path(stationDir)
+func (c cargo) write(r *rig.Round) (names []string, err error) {
+	dir := r.Path(rig.StationDir)
 	if err := os.MkdirAll(dir, 0o755); err != nil {
 		return nil, err
 	}
-	random := r.random()
+	random := r.Random()
 	for i := range c.files {
 		names = append(names, fmt.Sprintf("%05d.bin", i))
 		file, err := os.Create(filepath.Join(dir, names[i]))
@@ -167,17 +147,4 @@ func sameFiles(from, to string, names []string) error {
 		}
 	}
 	return nil
-}
-
-// across returns the address by which a line leads to a server. The zero line is no proxy at all.
-func (r *round) across(line nettest.Link, server string) (string, error) {
-	if line == (nettest.Link{}) {
-		return server, nil
-	}
-	proxy, err := nettest.Listen(server, line)
-	if err != nil {
-		return "", err
-	}
-	r.atEnd(func() error { proxy.Close(); return nil })
-	return proxy.Address(), nil
 }
