@@ -2,9 +2,11 @@ package test
 
 import (
 	"fmt"
+	"io"
 	"net"
 	"os"
 	"slices"
+	"sync/atomic"
 	"testing"
 
 	"dxp/bench/launch"
@@ -31,17 +33,22 @@ func TestAFloodOfConnectionsLeavesTheNodeItsFiles(t *testing.T) {
 			contains(t, fmt.Sprint(err), "greedy has 50 connections")
 		}
 	}
-	for _, address := range slices.Repeat(append(addresses, h.address()), files/2) {
+	flood := slices.Repeat(append(addresses, h.address()), files/2)
+	var closed atomic.Int64
+	for _, address := range flood {
 		conn, err := net.Dial("tcp", address)
 		must(t, err)
 		defer func() { _ = conn.Close() }()
+		go func() {
+			_, _ = io.Copy(io.Discard, conn) // until it ends, in whatever way
+			closed.Add(1)
+		}()
 	}
-	// Without the limit, the silent ones of FTP and SFTP would hold the node's files for a minute.
+	// Without the limit, the silent ones of FTP and SFTP would fill the node's files for a minute, twice over.
+	h.await("only as many strangers are left as have room", func() bool { return int(closed.Load()) >= len(flood)-files/4 })
 	h.dxp("put", "q", h.write("large", string(noise(1, 1<<20))), "--profile", h.key("modest")).ok()
 	equal(t, h.queue("q").Messages, 1)
-	if open := h.openFiles(); open > files*3/4 {
-		t.Errorf("the node has %d files open", open)
-	}
+	h.await("a quarter of the files are free", func() bool { return h.openFiles() <= files*3/4 })
 }
 
 func (h *hub) openFiles() int {

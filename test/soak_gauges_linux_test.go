@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"testing"
 	"text/tabwriter"
 	"time"
 )
@@ -112,8 +113,19 @@ func (w *watched) judge() {
 		first, second, last := samples[:third], samples[third:2*third], samples[2*third:]
 		w.t.Logf("%s, %s, by thirds: %.0f-%.0f, %.0f-%.0f, %.0f-%.0f", w.name, g.name,
 			slices.Min(first), slices.Max(first), slices.Min(second), slices.Max(second), slices.Min(last), slices.Max(last))
-		if before, after := g.pick(second), g.pick(last); after > 1.1*before+g.slack {
-			w.t.Errorf("%s, %s: grew from %.0f to %.0f", w.name, g.name, before, after)
+		if g.grew(second, last) {
+			w.t.Errorf("%s, %s: grew from %.0f to %.0f", w.name, g.name, g.pick(second), g.pick(last))
+		}
+	}
+}
+
+func (g gauge) grew(before, after []float64) bool { return g.pick(after) > 1.1*g.pick(before)+g.slack }
+
+// Only a long soak is judged, so this shows that it can fail.
+func TestEachGaugeTellsALeakFromASawTooth(t *testing.T) {
+	for _, g := range gauges {
+		if before := []float64{200, 400, 210}; g.grew(before, []float64{410, 205, 300}) || !g.grew(before, []float64{300, 500, 310}) {
+			t.Errorf("%s is misjudged", g.name)
 		}
 	}
 }
