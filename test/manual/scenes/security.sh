@@ -1,4 +1,4 @@
-hub '{queues: {surface: {}}, gateways: {east: {}}, apps: {station: {send: [surface]}, station-54511: {send: [surface]}}}' --tls
+hub '{queues: {surface: {}}, gateways: {east: {}}, apps: {station: {send: [surface], gateways: [east]}, station-54511: {send: [surface]}}}' --tls
 sample 'dxp enrol'
 dxp send surface enrolled --profile station.json >/dev/null
 
