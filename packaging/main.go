@@ -13,8 +13,7 @@ import (
 	"dxp/internal/service"
 )
 
-const usage = `usage: packaging unit | completion SHELL PROGRAM | notices PACKAGE...
-The notices are for the platform in GOOS and GOARCH.`
+const usage = "usage: packaging unit | completion SHELL PROGRAM | notices PACKAGE... (for GOOS and GOARCH)"
 
 // node is the service of the Debian package. Its other flags are variables in the file, where they can be changed.
 var node = service.Spec{
