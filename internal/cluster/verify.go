@@ -2,9 +2,8 @@ package cluster
 
 import (
 	"bytes"
-	"crypto/sha256"
-	"encoding/binary"
 	"fmt"
+	"hash"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -12,9 +11,8 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/minio/highwayhash"
-
 	"dxp/fault"
+	"dxp/internal/jet"
 )
 
 // verify checks every entry in the engine's folder against its checksum. The engine itself would
@@ -36,11 +34,11 @@ func verify(dir string) error {
 		last := slices.Max(numbers)
 		for _, number := range numbers {
 			path := filepath.Join(folder, fmt.Sprintf("%d.blk", number))
-			if err := readInto(&block, path); err != nil {
+			if err := jet.ReadBlock(path, &block); err != nil {
 				return fault.New(fault.Damaged, "%v", err)
 			}
-			key := sha256.Sum256(fmt.Appendf(nil, "%s-%d", filepath.Base(filepath.Dir(folder)), number))
-			if at := firstUnsound(block.Bytes(), key[:], number == last); at >= 0 {
+			h := jet.NewHash(fmt.Sprintf("%s-%d", filepath.Base(filepath.Dir(folder)), number))
+			if at := firstUnsound(block.Bytes(), h, number == last); at >= 0 {
 				return fault.New(fault.Damaged, "%s does not match its checksum at byte %d", path, at)
 			}
 		}
@@ -51,57 +49,19 @@ func verify(dir string) error {
 // Verify checks the copy of the log in the folder of a member that is stopped.
 func Verify(dir string) error { return verify(filepath.Join(dir, storeName)) }
 
-func readInto(buffer *bytes.Buffer, path string) error {
-	file, err := os.Open(path)
-	if err != nil {
-		return err
-	}
-	defer func() { _ = file.Close() }() // it was only read
-	buffer.Reset()
-	_, err = buffer.ReadFrom(file)
-	return err
-}
-
-// firstUnsound returns the offset of the first bad entry in a block, or -1. An entry is
-// length(4) sequence(8) time(8) subject length(2) subject [header length(4) header] data hash(8).
-// The last one of the last block may have been torn by a power cut, before it counted.
-func firstUnsound(block, key []byte, last bool) int {
-	const fixed, hashSize, hasHeader, removed, maxEntry = 22, 8, 1 << 31, 3 << 62, 32 << 20
-	hash, _ := highwayhash.New64(key) // the key has the right size
+// firstUnsound returns the offset of the first bad entry in a block, or -1. The last one of the
+// last block may have been torn by a power cut, before it counted.
+func firstUnsound(block []byte, h hash.Hash64, last bool) int {
 	for at := 0; at < len(block); {
-		rest := block[at:]
-		if len(rest) < fixed+hashSize {
-			return tornOr(at, last)
+		if entry := jet.ReadEntry(block[at:], h); entry.Sound || entry.Removed {
+			at += entry.Size
+		} else if last && jet.MayBeTorn(block[at:]) {
+			break
+		} else {
+			return at
 		}
-		word := binary.LittleEndian.Uint32(rest)
-		length, start := int(word&^hasHeader), fixed+int(binary.LittleEndian.Uint16(rest[20:]))
-		data := start
-		if word&hasHeader != 0 {
-			data += 4
-		}
-		switch {
-		case length < data+hashSize || length > maxEntry:
-			return tornOr(at, last && !slices.ContainsFunc(rest, func(b byte) bool { return b != 0 }))
-		case length > len(rest):
-			return tornOr(at, last)
-		}
-		hash.Reset()
-		_, _ = hash.Write(rest[4:20])
-		_, _ = hash.Write(rest[fixed:start])
-		_, _ = hash.Write(rest[data : length-hashSize])
-		if binary.LittleEndian.Uint64(rest[4:])&removed == 0 && !bytes.Equal(hash.Sum(nil), rest[length-hashSize:length]) {
-			return tornOr(at, last && length == len(rest))
-		}
-		at += length
 	}
 	return -1
-}
-
-func tornOr(at int, torn bool) int {
-	if torn {
-		return -1
-	}
-	return at
 }
 
 func sizeOf(dir string) (size int64) {

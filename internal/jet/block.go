@@ -5,6 +5,8 @@ import (
 	"crypto/sha256"
 	"encoding/binary"
 	"hash"
+	"os"
+	"slices"
 	"time"
 
 	"github.com/minio/highwayhash"
@@ -20,6 +22,7 @@ const (
 	HashSize  = 8
 	hasHeader = 1 << 31
 	removed   = 3 << 62
+	maxEntry  = 32 << 20
 )
 
 // Entry is a message in a block, or a note that one was removed.
@@ -37,6 +40,41 @@ func NewHash(name string) hash.Hash64 {
 	key := sha256.Sum256([]byte(name))
 	h, _ := highwayhash.New64(key[:]) // the key has the right size
 	return h
+}
+
+// ReadBlock makes buffer hold the block at path.
+func ReadBlock(path string, buffer *bytes.Buffer) error {
+	file, err := os.Open(path)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = file.Close() }() // it was only read
+	buffer.Reset()
+	_, err = buffer.ReadFrom(file)
+	return err
+}
+
+// FirstSeq returns the sequence with which a block says that it starts, or 0 if it says none.
+func FirstSeq(path string) uint64 {
+	file, err := os.Open(path)
+	if err != nil {
+		return 0
+	}
+	defer func() { _ = file.Close() }() // it was only read
+	var raw [8]byte
+	if _, err := file.ReadAt(raw[:], 4); err != nil || binary.LittleEndian.Uint64(raw[:])&removed != 0 {
+		return 0
+	}
+	return binary.LittleEndian.Uint64(raw[:])
+}
+
+// MayBeTorn reports whether the rest of a block is at most one entry, or only zeros.
+func MayBeTorn(rest []byte) bool {
+	if len(rest) < SubjectAt+HashSize || !slices.ContainsFunc(rest, func(b byte) bool { return b != 0 }) {
+		return true
+	}
+	size := int(binary.LittleEndian.Uint32(rest) &^ hasHeader)
+	return len(rest) <= size && size <= maxEntry
 }
 
 // ReadEntry reads the entry at the start of rest. Its Size is 0 if its lengths do not fit.

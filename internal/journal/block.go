@@ -56,13 +56,7 @@ type stretch struct {
 
 // readBlock divides a block into stretches. They point into buffer, which then holds the block.
 func readBlock(path string, buffer *bytes.Buffer) ([]stretch, error) {
-	file, err := os.Open(path)
-	if err != nil {
-		return nil, err
-	}
-	defer func() { _ = file.Close() }() // it was only read
-	buffer.Reset()
-	if _, err := buffer.ReadFrom(file); err != nil {
+	if err := jet.ReadBlock(path, buffer); err != nil {
 		return nil, err
 	}
 	return divide(buffer.Bytes(), jet.NewHash(streamName+"-"+strconv.Itoa(blockNumber(path))))

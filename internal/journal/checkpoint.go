@@ -120,6 +120,7 @@ func (j *Journal) Purge(keep uint64) error {
 		if upTo == 0 {
 			return nil
 		}
+		j.lookout.before(upTo)
 		if err := j.withEngine(func(e *engine) error { return e.purge(j.life, upTo) }); err != nil {
 			return err
 		}

@@ -61,6 +61,7 @@ type Journal struct {
 	dir     string
 	machine Machine
 	mark    *markFile
+	lookout *lookout
 	cache   cache
 
 	engineMu sync.RWMutex // held for writing while the engine restarts
@@ -197,6 +198,7 @@ func (j *Journal) Read(seq uint64) (ops []byte, err error) {
 	if ops, ok := j.cache.get(seq); ok {
 		return ops, nil
 	}
+	j.lookout.before(seq)
 	err = j.withEngine(func(e *engine) error {
 		records, err := j.fetchConfirmed(e, seq)
 		ahead := 0

@@ -53,6 +53,10 @@ func (j *Journal) examine(evidence string) (err error) {
 	if err := keepEvidence(blocks, evidence); err != nil {
 		return fmt.Errorf("check the journal: %w", err)
 	}
+	// A start that succeeds drops the evidence, although the engine may not have met the damage yet.
+	kept := blocksIn(evidence)
+	j.lookout = &lookout{dir: j.dir, log: j.Log}
+	j.lookout.list(func(path string) bool { return len(kept) > 0 || blockNumber(path) < blockNumber(blocks[0]) })
 	return nil
 }
 

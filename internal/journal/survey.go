@@ -76,7 +76,7 @@ func OpenSurvey(dir string, v *vault.Vault) (*Survey, error) {
 	slices.SortStableFunc(s.places, func(a, b place) int { return cmp.Compare(a.seq, b.seq) })
 	s.places = slices.CompactFunc(s.places, func(a, b place) bool { return a.seq == b.seq })
 	if i := slices.IndexFunc(s.places, func(p place) bool { return p.rescued }); i >= 0 {
-		s.flaw(*s.places[i].block, "a start has cut a damaged block short, and only this copy has the records from %d on", s.places[i].seq)
+		s.flaw(*s.places[i].block, "the engine has cut a damaged block short, and only this copy has the records from %d on", s.places[i].seq)
 	}
 	return s, nil
 }
