@@ -15,6 +15,7 @@ import (
 	"strings"
 	"time"
 
+	"dxp/fault"
 	"dxp/internal/config"
 	"dxp/internal/exchange"
 	"dxp/internal/publish/naming"
@@ -31,8 +32,6 @@ const (
 	zipOverhead = 256
 )
 
-var errDamaged = hopeless{errors.New("the stored body does not match its SHA-256")}
-
 // item is a message in hand.
 type item struct {
 	tag                uint64
@@ -42,7 +41,6 @@ type item struct {
 	size               int64
 	accepted, modified time.Time
 	open               func() (io.ReadCloser, error)
-	sum                message.Digest // zero for a body that the journal's own checksum covers
 }
 
 // parcel is what goes to a target as one file, mail or request: a message, or a bundle of them.
@@ -94,7 +92,7 @@ func (p packer) single(from *exchange.Consumer, d *exchange.Delivery) *parcel {
 		return from.Open(&again)
 	}
 	if m.Blob != nil {
-		it.size, it.sum = m.Blob.Size, m.Blob.SHA256
+		it.size = m.Blob.Size
 	} else if len(body) <= maxKept {
 		kept := bytes.Clone(body) // or it would pin its whole record
 		it.open = func() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(kept)), nil }
@@ -184,29 +182,20 @@ func (p *parcel) write(w io.Writer) error {
 	return bundle.Close()
 }
 
+// write gives no receiver the end of a damaged body, as the exchange holds that back.
 func (it *item) write(w io.Writer) error {
 	body, err := it.open()
-	if err != nil {
-		return err
+	if err == nil {
+		defer func() { _ = body.Close() }()
+		if it.size <= message.MaxInline {
+			_, err = io.Copy(w, body)
+		} else {
+			_, err = io.CopyBuffer(struct{ io.Writer }{w}, body, make([]byte, 256<<10))
+		}
 	}
-	defer func() { _ = body.Close() }()
-	if it.sum == (message.Digest{}) {
-		_, err := io.Copy(w, body)
-		return err
+	if fault.CodeOf(err) == fault.Damaged {
+		return hopeless{err}
 	}
-	// The last byte waits for the check, so that no receiver takes a damaged body for a whole one.
-	sum := sha256.New()
-	checked := io.TeeReader(body, sum)
-	if _, err := io.CopyBuffer(struct{ io.Writer }{w}, io.LimitReader(checked, it.size-1), make([]byte, 256<<10)); err != nil {
-		return err
-	}
-	last, err := io.ReadAll(io.LimitReader(checked, 2))
-	if err != nil {
-		return err
-	} else if message.Digest(sum.Sum(nil)) != it.sum {
-		return errDamaged
-	}
-	_, err = w.Write(last)
 	return err
 }
 

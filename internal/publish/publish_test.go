@@ -204,7 +204,7 @@ func TestADamagedBodyIsNotPublished(t *testing.T) {
 	for name, content := range r.files("data/blobs") {
 		r.must(os.WriteFile(r.at(filepath.Join("data/blobs", name)), []byte(strings.Replace(content, "large", "small", 1)), 0o600))
 	}
-	r.contains(r.start().awaitDead(1)[0], "SHA-256")
+	r.contains(r.start().awaitDead(1)[0], "a: blob") // the name shows that the first try made it one
 	r.awaitFiles("out", nil)
 }
 
