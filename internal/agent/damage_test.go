@@ -13,19 +13,21 @@ import (
 	"dxp/internal/agent"
 )
 
+// The state is a stored one, of 120 files: bbolt lays out a new one differently each time.
 func TestSeededDamageToTheStateIsNamedOrHarmless(t *testing.T) {
-	r := newRig(t)
-	for round := range 3 {
-		for i := range 40 {
-			r.write(fmt.Sprint("file-", round, i), "1")
+	t.Parallel()
+	must := func(err error) {
+		t.Helper()
+		if err != nil {
+			t.Fatal(err)
 		}
-		r.once()
 	}
-	path := filepath.Join(r.State, agent.StateFile)
-	sound, err := os.ReadFile(path)
-	r.must(err)
-	want, err := agent.ExportState(r.State)
-	r.must(err)
+	sound, err := os.ReadFile(filepath.Join("testdata", agent.StateFile))
+	must(err)
+	must(agent.CheckState("testdata"))
+	want, err := agent.ExportState("testdata")
+	must(err)
+	root := t.TempDir()
 	random, named := rand.New(rand.NewPCG(1, 0)), 0
 	for round := range 400 {
 		damaged, at := bytes.Clone(sound), random.IntN(len(sound))
@@ -38,9 +40,9 @@ func TestSeededDamageToTheStateIsNamedOrHarmless(t *testing.T) {
 		default:
 			damaged[at] ^= 1 << random.IntN(8)
 		}
-		dir := filepath.Join(r.State, fmt.Sprint(round))
-		r.must(os.Mkdir(dir, 0o700))
-		r.must(os.WriteFile(filepath.Join(dir, agent.StateFile), damaged, 0o600))
+		dir := filepath.Join(root, fmt.Sprint(round))
+		must(os.Mkdir(dir, 0o700))
+		must(os.WriteFile(filepath.Join(dir, agent.StateFile), damaged, 0o600))
 		if err := agent.CheckState(dir); fault.CodeOf(err) == fault.Damaged {
 			named++
 		} else if got, _ := agent.ExportState(dir); err != nil || !reflect.DeepEqual(got, want) {

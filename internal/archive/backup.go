@@ -18,7 +18,7 @@ const restoreBatch = 8 << 20
 // of, one for which add returns fault.Damaged.
 func (s *Store) Backup(add func(part io.Reader) error, damaged func(error)) error {
 	for _, sh := range s.allShelves() {
-		if err := s.checkShelf(sh); err != nil && s.replica == nil {
+		if err := s.checkShelf(sh); err != nil {
 			damaged(err)
 		}
 		err := s.eachPage(sh.Number, func(page []*record) error {

@@ -83,6 +83,9 @@ func (s *Store) checkFormat() error {
 
 // checkShelf fails if the index has lost any of a shelf's entries, which no single read would notice.
 func (s *Store) checkShelf(sh shelf) error {
+	if s.replica != nil { // a member may have only a part of it
+		return nil
+	}
 	var weight int64
 	for after, more := []byte(nil), true; more; {
 		err := s.view(func(tx *bolt.Tx) error {

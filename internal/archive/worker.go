@@ -79,7 +79,7 @@ func (s *Store) Run(ctx context.Context, x *exchange.Exchange, log *slog.Logger)
 			}
 		}
 		for _, sh := range s.allShelves() {
-			if s.replica != nil || ctx.Err() != nil {
+			if ctx.Err() != nil {
 				break
 			} else if err := s.checkShelf(sh); err != nil {
 				log.Error("some kept files are lost", "error", err)

@@ -115,6 +115,9 @@ func Put(b *bolt.Bucket, key, value []byte) error {
 func Each(b *bolt.Bucket, visit func(key, value []byte) error) error {
 	var sum uint64
 	err := b.ForEach(func(key, value []byte) error {
+		if b.Get(key) == nil { // a walk does not read the keys that guide a search
+			return fault.New(fault.Damaged, "a record cannot be found by its key")
+		}
 		sum += checksum(key, value)
 		return visit(key, value)
 	})
