@@ -73,9 +73,10 @@ publications: {out: {from: publish, to: ["file:disk/out/new"], name: "{time:%Y/%
 				return !c.lies || path != "got/here"
 			})
 			h.dxp("queue", "resume", c.queue).ok()
-			if c.queue == "get" {
+			switch c.queue {
+			case "get":
 				h.dxp("get", "get", "disk/got/here", "--count", "3").ok()
-			} else if c.queue == "keep" {
+			case "keep":
 				h.dxp("get", "keep", "elsewhere", "--count", "3").ok()
 				h.await("they are copied out", func() bool { return len(disk.Cut(nil).Files()) > 0 })
 			}
@@ -159,9 +160,12 @@ func TestAnAgentThatLosesPowerAtAnySyncSendsEachFileOnce(t *testing.T) {
 			image = disk.Cut(nil)
 		}
 		mu.Unlock()
-		disk.Unplug()
-		must(t, image.Save(h.path(dir)))
+		if image == nil {
+			t.Fatalf("the agent has failed before sync %d", fatal)
+		}
+		disk = disk.Reboot(t, image) // to an agent that deletes, a file with another inode is a new one
 		h.dxp(args...).ok()
+		disk.Unplug()
 		if got := h.waiting(); got != fatal*len(names) {
 			t.Fatalf("seed %d: after a cut at sync %d, the hub has got %d files", *seed, fatal, got-(fatal-1)*len(names))
 		}

@@ -3,9 +3,11 @@
 package powertest
 
 import (
+	"context"
 	"math/rand/v2"
 	"os"
 	"sync"
+	"sync/atomic"
 	"syscall"
 	"testing"
 	"time"
@@ -22,6 +24,9 @@ type Disk struct {
 	// Unplug unmounts it, which the end of the test does too. That leaves an empty folder.
 	Unplug func()
 
+	dir    string
+	inodes atomic.Uint64 // the last one's number
+
 	mu     sync.Mutex
 	root   *node
 	onSync func(path string) bool
@@ -30,14 +35,32 @@ type Disk struct {
 // Mount mounts an empty disk on a new folder.
 func Mount(t testing.TB, dir string) *Disk {
 	t.Helper()
-	d := &Disk{}
-	d.root = d.newNode(syscall.S_IFDIR | 0o700)
 	if err := os.Mkdir(dir, 0o700); err != nil {
 		t.Fatal(err)
 	}
+	d := &Disk{}
+	d.mount(t, dir, &Image{})
+	return d
+}
+
+// Reboot unplugs the disk, and mounts in its folder what a cut has left of it. Each file keeps
+// its inode and its times, as on a real disk.
+func (d *Disk) Reboot(t testing.TB, image *Image) *Disk {
+	t.Helper()
+	d.Unplug()
+	next := &Disk{}
+	next.inodes.Store(d.inodes.Load())
+	next.mount(t, d.dir, image)
+	return next
+}
+
+func (d *Disk) mount(t testing.TB, dir string, image *Image) {
+	t.Helper()
+	d.dir, d.root = dir, d.newNode(syscall.S_IFDIR|0o700)
 	cached := time.Hour // nothing changes behind the kernel's back
 	_, err := fs.Mount(dir, d.root, &fs.Options{
 		EntryTimeout: &cached, AttrTimeout: &cached, NegativeTimeout: &cached,
+		OnAdd:        func(ctx context.Context) { d.root.fill(ctx, image) },
 		MountOptions: fuse.MountOptions{DirectMountStrict: true, DisableXAttrs: true, MaxWrite: 512 << 10, FsName: "powertest"},
 	})
 	if err != nil {
@@ -51,7 +74,6 @@ func Mount(t testing.TB, dir string) *Disk {
 		}
 	})
 	t.Cleanup(d.Unplug)
-	return d
 }
 
 // OnSync has each sync wait for f, which gets the path within the disk. If f returns false, the

@@ -66,6 +66,7 @@ type state struct {
 type inode struct {
 	now, synced state
 	unsynced    []edit // of a folder
+	number      uint64
 	mode        uint32
 	modified    time.Time
 }
@@ -119,6 +120,7 @@ func (n *inode) beginSync() (complete func()) {
 type Image struct {
 	content
 	entries  map[string]*Image
+	number   uint64
 	mode     fs.FileMode
 	modified time.Time
 }
@@ -136,7 +138,7 @@ func (c *cut) image(n *inode) *Image {
 	if c.images[n] != nil {
 		return c.images[n]
 	}
-	image := &Image{content: n.synced.content, mode: fs.FileMode(n.mode).Perm(), modified: n.modified}
+	image := &Image{content: n.synced.content, number: n.number, mode: fs.FileMode(n.mode).Perm(), modified: n.modified}
 	c.images[n] = image
 	if n.isFolder() {
 		image.entries = map[string]*Image{}
@@ -184,7 +186,7 @@ func (i *Image) Files() map[string]string {
 	return files
 }
 
-// Save writes the image to a path on a real disk.
+// Save writes the image to a path on a real disk, where its files get other inodes.
 func (i *Image) Save(path string) error {
 	if i.entries == nil {
 		if err := os.WriteFile(path, i.read(make([]byte, i.size), 0), i.mode); err != nil {

@@ -19,7 +19,7 @@ type node struct {
 }
 
 func (d *Disk) newNode(mode uint32) *node {
-	n := &node{disk: d, inode: inode{mode: mode, modified: time.Now()}}
+	n := &node{disk: d, inode: inode{number: d.inodes.Add(1), mode: mode, modified: time.Now()}}
 	if mode&syscall.S_IFDIR != 0 {
 		n.now.entries, n.synced.entries = map[string]*inode{}, map[string]*inode{}
 	}
@@ -96,7 +96,27 @@ func (n *node) add(ctx context.Context, name string, mode uint32, out *fuse.Entr
 	child := n.disk.newNode(mode)
 	n.name(name, &child.inode, &fate{})
 	child.describe(&out.Attr)
-	return n.NewPersistentInode(ctx, child, fs.StableAttr{Mode: mode & syscall.S_IFMT})
+	return n.show(ctx, child)
+}
+
+func (n *node) show(ctx context.Context, child *node) *fs.Inode {
+	return n.NewPersistentInode(ctx, child, fs.StableAttr{Mode: child.mode & syscall.S_IFMT, Ino: child.number})
+}
+
+// fill gives an empty folder the entries of an image, as synced.
+func (n *node) fill(ctx context.Context, from *Image) {
+	for name, image := range from.entries {
+		mode := uint32(image.mode) | syscall.S_IFREG
+		if image.entries != nil {
+			mode = uint32(image.mode) | syscall.S_IFDIR
+		}
+		child := n.disk.newNode(mode)
+		child.number, child.modified = image.number, image.modified
+		child.now.content, child.synced.content = image.clone(), image.content
+		n.now.entries[name], n.synced.entries[name] = &child.inode, &child.inode
+		n.AddChild(name, n.show(ctx, child), false)
+		child.fill(ctx, image)
+	}
 }
 
 func (n *node) Create(ctx context.Context, name string, _, mode uint32, out *fuse.EntryOut) (*fs.Inode, fs.FileHandle, uint32, syscall.Errno) {
