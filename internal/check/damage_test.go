@@ -155,6 +155,13 @@ func (f *fixture) wantNoSilentLoss(t *testing.T, r *rig, report check.Report) {
 	r.stop()
 }
 
+func TestAnEncryptedFolderThatHasLostItsProofOfTheKeyIsSalvaged(t *testing.T) {
+	t.Parallel()
+	f := unpack(t, "testdata/v1/encrypted.zip")
+	must(t, os.Remove(filepath.Join(f.data, "encrypted")))
+	f.survive(t)
+}
+
 // spoilText flips a bit in the one file below dir that holds a text.
 func spoilText(t *testing.T, dir, text string) {
 	for name, content := range contents(t, dir) {

@@ -44,7 +44,7 @@ func (o *Options) checkFolder() error {
 			return err
 		}
 		return fault.New(fault.Conflict, "the data in %s is not encrypted, so nothing was changed. To encrypt it, start without --data-key, "+
-			"run 'dxp backup FILE', and then 'dxp restore FILE --data NEW-FOLDER --data-key KEY'", o.Dir)
+			"run 'dxp backup FILE', and then 'dxp restore FILE --data NEW-FOLDER --data-key KEY'. If it was encrypted, run 'dxp check'", o.Dir)
 	} else if err != nil {
 		return err
 	}
