@@ -269,7 +269,10 @@ func (q *queue) extrasOf(e *entry) (x extras) {
 		x.group = q.groups[e.seq]
 	}
 	if e.flags&hasAbout != 0 {
-		x.about, x.note = q.about[e.seq], q.notes[e.seq]
+		x.about = q.about[e.seq]
+	}
+	if e.flags&hasNote != 0 {
+		x.note = q.notes[e.seq]
 	}
 	return x
 }
