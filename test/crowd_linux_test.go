@@ -9,7 +9,7 @@ import (
 	"sync/atomic"
 	"testing"
 
-	"dxp/bench/launch"
+	"dxp/internal/nodetest"
 )
 
 func TestAFloodOfConnectionsLeavesTheNodeItsFiles(t *testing.T) {
@@ -18,7 +18,7 @@ func TestAFloodOfConnectionsLeavesTheNodeItsFiles(t *testing.T) {
 	s := newSite(t)
 	s.Program = s.path(s.write("limited", fmt.Sprintf("#!/bin/sh\nulimit -n %d\nexec %q \"$@\"\n", files, program)))
 	must(t, os.Chmod(s.Program, 0o700))
-	addresses := []string{launch.FreeAddress(), launch.FreeAddress(), launch.FreeAddress(), launch.FreeAddress()}
+	addresses := []string{nodetest.FreeAddress(t), nodetest.FreeAddress(t), nodetest.FreeAddress(t), nodetest.FreeAddress(t)}
 	h := s.serve("queues: {q: {}}\napps: {greedy: {send: [q]}, modest: {send: [q]}}",
 		"--amqp", addresses[0], "--stomp", addresses[1], "--ftp", addresses[2], "--sftp", addresses[3])
 

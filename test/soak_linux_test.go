@@ -18,6 +18,7 @@ import (
 
 	"dxp/bench/launch"
 	"dxp/client"
+	"dxp/internal/nodetest"
 )
 
 var soakLength = flag.Duration("soak", 2*time.Second, "how long TestSoak runs; from 30m on, it also wants the nodes' use of resources to stay flat")
@@ -94,7 +95,7 @@ func startSoak(t *testing.T) *soak {
 	}
 	s := &soak{ports: map[string]string{}}
 	for _, name := range []string{"amqp", "stomp", "ftp", "sftp"} {
-		s.ports[name] = launch.FreeAddress()
+		s.ports[name] = nodetest.FreeAddress(t)
 		flags = append(flags, "--"+name, s.ports[name])
 	}
 	s.hub = startHub(t, config, flags...)

@@ -30,12 +30,20 @@ type Member struct {
 }
 
 // FreeAddress returns a free port on loopback, below those that the system lends to connections.
+// The UDP port of that number is held until the test ends, so that no other caller, in any process,
+// gets the address before its server starts or while that is stopped.
 func FreeAddress(t testing.TB) string {
 	t.Helper()
 	for {
-		if listener, err := net.Listen("tcp", fmt.Sprint("127.0.0.1:", 10_000+rand.IntN(20_000))); err == nil {
+		address := fmt.Sprint("127.0.0.1:", 20_000+rand.IntN(10_000))
+		claim, err := net.ListenPacket("udp", address)
+		if err != nil {
+			continue
+		}
+		t.Cleanup(func() { _ = claim.Close() })
+		if listener, err := net.Listen("tcp", address); err == nil {
 			check(t, listener.Close())
-			return listener.Addr().String()
+			return address
 		}
 	}
 }
