@@ -103,7 +103,7 @@ func (m *runner) measure(c cell) result {
 
 // enter measures an entry. A server that has failed may hold anything, so the next cell gets a new one.
 func (m *runner) enter(e entry) outcome {
-	o := outcome{name: e.entrant.name}
+	o := outcome{name: e.name}
 	s, err := m.get(e.server)
 	database := s
 	if e.feature.database != nil && e.server != e.feature.dxp && err == nil {

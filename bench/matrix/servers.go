@@ -143,7 +143,7 @@ func clusterSite(r *rig.Round) (*site, error) {
 	if err != nil {
 		return nil, err
 	}
-	c.Node.Hub = &launch.Hub{Process: active.Process}
+	c.Hub = &launch.Hub{Process: active.Process}
 	b, err := all[active].Broker(c.Node, c.Servers())
 	return jmsSite(b, rig.GoSDK), err
 }

@@ -7,7 +7,7 @@ import (
 	"dxp/internal/config"
 )
 
-// FileRecords, an account's name and a path make the name under which the file tree stores a record.
+// FileRecords comes before an account's name and a path, in the name under which the file tree stores a record.
 const FileRecords = "files/"
 
 // checkNoHomeDropped refuses to remove an app that has anything under /home, as that would go with it.
