@@ -6,16 +6,17 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	mathrand "math/rand/v2"
 	"net"
 	"net/http"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"dxp/client"
+	"dxp/internal/nettest"
 )
 
 // Cluster is three members, each with a site of its own.
@@ -38,14 +39,14 @@ type Standing struct {
 	Leads                    bool `json:"leads_log"`
 }
 
-// FreeAddress returns a free port on loopback, below those that the system lends to connections.
+// claims keeps the collector from closing them.
+var claims sync.Map
+
+// FreeAddress returns a port on loopback that is this process's own until it ends.
 func FreeAddress() string {
-	for {
-		if listener, err := net.Listen("tcp", fmt.Sprint("127.0.0.1:", 10_000+mathrand.IntN(10_000))); err == nil {
-			_ = listener.Close() // nothing has connected
-			return listener.Addr().String()
-		}
-	}
+	address, claim := nettest.ClaimAddress()
+	claims.Store(address, claim)
+	return address
 }
 
 // NewCluster makes the folders and the key of a cluster within the site. Its members are on the

@@ -2,10 +2,7 @@ package nodetest
 
 import (
 	"bytes"
-	"fmt"
 	"log/slog"
-	"math/rand/v2"
-	"net"
 	"path/filepath"
 	"slices"
 	"testing"
@@ -13,6 +10,7 @@ import (
 	"dxp/client"
 	"dxp/internal/cluster"
 	"dxp/internal/config"
+	"dxp/internal/nettest"
 	"dxp/internal/node"
 )
 
@@ -29,23 +27,11 @@ type Member struct {
 	t       testing.TB
 }
 
-// FreeAddress returns a free port on loopback, below those that the system lends to connections.
-// The UDP port of that number is held until the test ends, so that no other caller, in any process,
-// gets the address before its server starts or while that is stopped.
+// FreeAddress returns a port on loopback that is the test's own until it ends.
 func FreeAddress(t testing.TB) string {
-	t.Helper()
-	for {
-		address := fmt.Sprint("127.0.0.1:", 20_000+rand.IntN(10_000))
-		claim, err := net.ListenPacket("udp", address)
-		if err != nil {
-			continue
-		}
-		t.Cleanup(func() { _ = claim.Close() })
-		if listener, err := net.Listen("tcp", address); err == nil {
-			check(t, listener.Close())
-			return address
-		}
-	}
+	address, claim := nettest.ClaimAddress()
+	t.Cleanup(func() { _ = claim.Close() })
+	return address
 }
 
 // StartCluster returns once one member is active and the others keep up. Adjust sees each one's options first.
