@@ -53,6 +53,8 @@ type entrant struct {
 	calls  *rig.CallClient // in place of client, for requests
 }
 
+func (e entrant) isProcess() bool { return e.client != nil && e.client.Process }
+
 // feature is a row of the matrix.
 type feature struct {
 	name       string

@@ -18,6 +18,8 @@ const (
 	cellLimit = 30 * time.Second
 	// passBytes bounds the bodies of one pass, and cellBytes those of the smallest pass that a cell can make.
 	passBytes, cellBytes = 128 << 20, 1 << 30
+	// maxProcesses is how many clients of a cell may each be a process, unless flags ask for more of dxp's.
+	maxProcesses = 100
 	// warmUpBoxes is how long a server that compiles does a job before it is timed.
 	warmUpBoxes = 4
 )
@@ -52,6 +54,17 @@ type entry struct {
 	entrant
 	feature *feature
 	shape
+}
+
+// leastPass is large enough for a program's start not to be all that is timed.
+func (e entry) leastPass() int {
+	switch {
+	case !e.isProcess() || e.feature.usage.Transaction > 0: // each transaction is a run of its own
+		return 0
+	case e.feature.usage.Files:
+		return 2000
+	}
+	return 30_000
 }
 
 // Run prints its report at the end. A failure does not stop the other cells.
@@ -91,7 +104,8 @@ func (m *runner) measure(c cell) result {
 	r.ours = m.enter(entry{f.ours(c.way), f, c.shape})
 	for _, peer := range f.peers[c.way] {
 		// JetStream syncs each message by itself, so it would take minutes to fill.
-		if e := (entry{peer, f, c.shape}); m.peers && (c.depth == 0 || peer.server != jetStream) {
+		tooSlow := c.depth > 0 && peer.server == jetStream || c.clients > maxProcesses && peer.isProcess()
+		if e := (entry{peer, f, c.shape}); m.peers && !tooSlow {
 			if _, ok := m.known[e]; !ok {
 				m.known[e] = m.enter(e)
 			}
@@ -118,12 +132,13 @@ func (m *runner) enter(e entry) outcome {
 			return 0, err
 		}
 		limit := passBytes / e.size
+		least := min(limit, e.leastPass())
 		if job := (entry{entrant: e.entrant, feature: e.feature}); e.server.compiles && !m.warm[job] {
 			m.warm[job] = true
-			_, err = timeBox(warmUpBoxes*m.box, t.step(), limit, t.pass)
+			_, err = timeBox(warmUpBoxes*m.box, t.step(), least, limit, t.pass)
 		}
 		if err == nil {
-			rate, err = timeBox(m.box, t.step(), limit, t.pass)
+			rate, err = timeBox(m.box, t.step(), least, limit, t.pass)
 		}
 		if err == nil {
 			err = t.finish()

@@ -67,7 +67,7 @@ func TestReportShowsFailuresAndEndsWithTheWorst(t *testing.T) {
 func TestTimeBoxGrowsPassesToTheBox(t *testing.T) {
 	for limit, want := range map[int][]int{1e6: {10, 320, 1000}, 100: {10, 100}, 1: {10, 10}} {
 		var counts []int
-		rate, err := timeBox(time.Second, 10, limit, func(count int) (time.Duration, error) {
+		rate, err := timeBox(time.Second, 10, 0, limit, func(count int) (time.Duration, error) {
 			counts = append(counts, count)
 			return time.Duration(count) * time.Millisecond, nil
 		})

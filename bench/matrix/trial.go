@@ -312,9 +312,9 @@ func (t *trial) emptyBacklog() error {
 }
 
 // timeBox makes ever longer passes until one lasts most of the box, and returns that one's rate.
-// The shorter ones warm the server up. A count is a multiple of step, and at most limit if that allows.
-func timeBox(box time.Duration, step, limit int, pass func(count int) (time.Duration, error)) (float64, error) {
-	for count, first := step, true; ; first = false {
+// The shorter ones warm the server up. A count is a multiple of step, and from least to limit if that allows.
+func timeBox(box time.Duration, step, least, limit int, pass func(count int) (time.Duration, error)) (float64, error) {
+	for count, first := max(step, least/step*step), true; ; first = false {
 		took, err := pass(count)
 		if err != nil {
 			return 0, err

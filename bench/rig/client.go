@@ -67,6 +67,8 @@ type Checker interface{ Check(w *Workload) error }
 type MessagingClient struct {
 	Sender   func(ctx context.Context, b *Broker) (Sender, error)
 	Receiver func(ctx context.Context, b *Broker, source int) (Receiver, error)
+	// Process says that each run of bodies starts a program.
+	Process bool
 }
 
 // Sender is one client's sending end.

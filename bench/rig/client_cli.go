@@ -14,6 +14,7 @@ import (
 
 // Commands is dxp's command line: send and receive, or put and get for files. Their start is timed too.
 var Commands = MessagingClient{
+	Process: true,
 	Sender: func(_ context.Context, b *Broker) (Sender, error) {
 		if !b.Usage.Files {
 			return cliSender{b}, nil

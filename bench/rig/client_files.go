@@ -146,6 +146,7 @@ func dialSFTP(ctx context.Context, b *Broker) (*remoteFiles, error) {
 
 // RsyncClient goes through an SSH connection that is open already, and syncs what it writes.
 var RsyncClient = MessagingClient{
+	Process: true,
 	Sender: func(_ context.Context, b *Broker) (Sender, error) {
 		return newFolderSender(b, func(dir string, _ []string) *exec.Cmd { return b.rsync("--recursive", dir+"/", "peer:"+b.Files.upload) })
 	},

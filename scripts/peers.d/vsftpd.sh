@@ -39,6 +39,7 @@ start_peer() {
 		allow_anon_ssl=YES
 		ssl_ciphers=HIGH
 		require_ssl_reuse=NO
+		max_per_ip=0
 		rsa_cert_file=$dir/cert.pem
 		rsa_private_key_file=$dir/key.pem
 	END
