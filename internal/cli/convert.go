@@ -155,10 +155,14 @@ func (o convertOptions) converter() (*convert.Converter, error) {
 }
 
 func printRecords(ctx context.Context, in *convert.Reader, out *convert.Writer, stderr io.Writer, name string) (good, bad int64, err error) {
-	rejects := bufio.NewWriter(stderr)
+	rejects, behind := bufio.NewWriter(stderr), out.Behind()
+	defer func() { err = cmp.Or(err, behind.Wait()) }()
 	for ctx.Err() == nil {
 		batch, err := in.Next()
 		if errors.Is(err, io.EOF) {
+			if err := behind.Wait(); err != nil {
+				return good, bad, err
+			}
 			return good, bad, out.Close()
 		}
 		if err != nil {
@@ -167,7 +171,7 @@ func printRecords(ctx context.Context, in *convert.Reader, out *convert.Writer, 
 		for _, reject := range batch.Rejects {
 			_, _ = fmt.Fprintf(rejects, "%s: line %d: %s\n    %s\n", name, reject.Line, plain(reject.Reason), plain(reject.Text))
 		}
-		if err := errors.Join(rejects.Flush(), out.Write(batch.Records)); err != nil {
+		if err := errors.Join(rejects.Flush(), behind.Write(batch.Records)); err != nil {
 			return good, bad, err
 		}
 		good, bad = good+int64(len(batch.Records)), bad+int64(len(batch.Rejects))

@@ -1,6 +1,7 @@
 package convert
 
 import (
+	"math"
 	"strconv"
 	"time"
 )
@@ -54,10 +55,7 @@ func (v *Value) Append(dst []byte, t Type) []byte {
 	case Int:
 		return strconv.AppendInt(dst, v.Int, 10)
 	case Float:
-		if size := max(v.Float, -v.Float); size != 0 && (size < 1e-6 || size >= 1e21) {
-			return strconv.AppendFloat(dst, v.Float, 'e', -1, 64)
-		}
-		return strconv.AppendFloat(dst, v.Float, 'f', -1, 64)
+		return appendFloat(dst, v.Float)
 	case Bool:
 		return strconv.AppendBool(dst, v.Bool())
 	case Date:
@@ -67,6 +65,29 @@ func (v *Value) Append(dst []byte, t Type) []byte {
 	default:
 		return append(dst, v.Text...)
 	}
+}
+
+// appendFloat writes the shortest text that reads back as f.
+func appendFloat(dst []byte, f float64) []byte {
+	size := math.Abs(f)
+	// Nearly every reading is a whole number of hundredths, which needs no search for its digits.
+	if n := uint64(min(size, 1e12)*100 + 0.5); n > 0 && float64(n)/100 == size {
+		if f < 0 {
+			dst = append(dst, '-')
+		}
+		dst = strconv.AppendUint(dst, n/100, 10)
+		switch tenths, hundredths := byte(n/10%10), byte(n%10); {
+		case hundredths != 0:
+			return append(dst, '.', '0'+tenths, '0'+hundredths)
+		case tenths != 0:
+			return append(dst, '.', '0'+tenths)
+		}
+		return dst
+	}
+	if size != 0 && (size < 1e-6 || size >= 1e21) {
+		return strconv.AppendFloat(dst, f, 'e', -1, 64)
+	}
+	return strconv.AppendFloat(dst, f, 'f', -1, 64)
 }
 
 // Record is one good row, or one group of a row that is unpivoted.

@@ -1,6 +1,12 @@
 package convert_test
 
 import (
+	"errors"
+	"fmt"
+	"io"
+	"math"
+	"math/rand/v2"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -42,5 +48,47 @@ func TestWrittenForms(t *testing.T) {
 			t.Errorf("%s: %v\n%s", form, err, got.String())
 		}
 		in.Close()
+	}
+}
+
+func TestAFloatIsWrittenInItsShortestForm(t *testing.T) {
+	random := rand.New(rand.NewPCG(1, 2))
+	floats := []float64{0, math.Copysign(0, -1), 0.01, 0.005, 0.1 + 0.2, 1e12, 1e12 + 0.01, 999999999999.99, 1e20}
+	for range 100_000 {
+		near := float64(random.Int64N(1<<random.IntN(50))+1) / math.Pow10(random.IntN(5))
+		floats = append(floats, near, -near, math.Nextafter(near, 0))
+	}
+	for _, f := range floats {
+		v := convert.Value{Float: f}
+		if got, want := string(v.Append(nil, convert.Float)), strconv.FormatFloat(f, 'f', -1, 64); got != want {
+			t.Fatalf("got %s, want %s", got, want)
+		}
+	}
+}
+
+func TestWritingBehindTheReaderChangesNothing(t *testing.T) {
+	c, file := mustCompile(t, "fields: {s: {}, n: {type: int}}"), []byte("s,n\n")
+	for i := range 30_000 {
+		file = fmt.Appendf(file, "text %d,%d\n", i, i)
+	}
+	write := func(to io.Writer) error {
+		out, err := convert.NewWriter(to, "csv", c.Columns())
+		if err != nil {
+			return err
+		}
+		in, behind := c.Open(strings.NewReader(string(file)), convert.Origin{}), out.Behind()
+		defer in.Close()
+		for batch, end := in.Next(); end == nil && err == nil; batch, end = in.Next() {
+			err = behind.Write(batch.Records)
+		}
+		return errors.Join(err, behind.Wait())
+	}
+	var got strings.Builder
+	if err := write(&got); err != nil || got.String() != string(file) {
+		t.Errorf("%d bytes came out for %d, %v", got.Len(), len(file), err)
+	}
+	_, closed := io.Pipe()
+	if err := errors.Join(closed.Close(), write(closed)); !errors.Is(err, io.ErrClosedPipe) {
+		t.Errorf("a closed output gave %v", err)
 	}
 }
