@@ -163,7 +163,10 @@ func (p *producer) track(t *frame.Transfer, size int) error {
 
 func (p *producer) assemble(payload []byte) {
 	if len(payload) > cap(p.assembled)-len(p.assembled) {
-		p.assembled = slices.Grow(p.assembled, min(max(len(payload), len(p.assembled)), maxMessage-len(p.assembled)))
+		// It is probably as large as the last, but what has come bounds what is set aside.
+		likely := min(p.typical, 16*(len(p.assembled)+len(payload)))
+		more := max(len(payload), len(p.assembled), likely-len(p.assembled))
+		p.assembled = slices.Grow(p.assembled, min(more, maxMessage-len(p.assembled)))
 	}
 	p.assembling, p.assembled = true, append(p.assembled, payload...)
 	p.conn.assembling += len(payload)
