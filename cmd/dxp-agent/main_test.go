@@ -12,7 +12,7 @@ func TestItLinksNoneOfTheNode(t *testing.T) {
 	own := []string{
 		"cmd/dxp-agent", "client", "fault", "message", "proto/dxp/v1", "seal",
 		"internal/agent", "internal/auth", "internal/boltfile", "internal/bytesize", "internal/command", "internal/disk", "internal/duration",
-		"internal/service", "internal/throttle", "internal/version", "internal/wire",
+		"internal/resident", "internal/service", "internal/throttle", "internal/version", "internal/wire",
 	}
 	modules := []string{
 		"filippo.io/", "github.com/bmatcuk/doublestar", "github.com/fsnotify/", "github.com/gofrs/flock", "github.com/klauspost/compress",

@@ -12,6 +12,7 @@ import (
 
 	"dxp/client"
 	"dxp/internal/agent"
+	"dxp/internal/resident"
 )
 
 // agentCommand is the flags of dxp agent.
@@ -114,10 +115,7 @@ func (a *agentCommand) run(cmd *cobra.Command, _ []string) error {
 		debug.SetGCPercent(40) // most of its heap is the list of files, which would otherwise count twice
 	}
 	if !a.options.Once {
-		defer time.AfterFunc(time.Second, func() { // by then it has connected
-			debug.FreeOSMemory()
-			unmapStartUp()
-		}).Stop()
+		defer time.AfterFunc(time.Second, resident.Trim).Stop() // by then it has connected
 	}
 	ctx := cmd.Context()
 	if s, o := a.station, a.options; a.managed {

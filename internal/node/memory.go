@@ -7,6 +7,7 @@ import (
 	"runtime/metrics"
 	"time"
 
+	"dxp/internal/resident"
 	"dxp/internal/supervise"
 )
 
@@ -50,7 +51,7 @@ func GovernMemory() (stop func()) {
 			allocated = samples[2].Value.Uint64()
 			// Twice, because pools and caches let go one after the other.
 			if quiet == quietLooks || quiet == 2*quietLooks {
-				debug.FreeOSMemory()
+				resident.Trim()
 			}
 		}
 	})

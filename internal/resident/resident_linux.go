@@ -1,4 +1,4 @@
-package command
+package resident
 
 import (
 	"fmt"
@@ -8,9 +8,9 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// unmapStartUp lets go of the pages of the binary that the process has touched so far. Most are
-// the node's packages, which an agent only initialises; those that it uses come back by themselves.
-func unmapStartUp() {
+// unmapBinary lets go of the pages of the binary that the process has touched so far. Most are of
+// packages that it has only initialised; those that it uses come back by themselves.
+func unmapBinary() {
 	binary, err := os.Executable()
 	mappings, readErr := os.ReadFile("/proc/self/smaps")
 	if err != nil || readErr != nil {

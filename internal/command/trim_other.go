@@ -1,6 +1,0 @@
-//go:build !linux
-
-package command
-
-// unmapStartUp is needed only on Linux.
-func unmapStartUp() {}
