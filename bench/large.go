@@ -122,7 +122,7 @@ func fromQueue(r *rig.Round, db *rig.Database, keyed bool) (shipment, error) {
 		if err := run(h, "queue", "resume", "work"); err != nil {
 			return 0, err
 		}
-		return 0, h.AwaitWaiting(0, 10*time.Millisecond)
+		return 0, h.AwaitWaiting(0, 40*time.Millisecond) // each look takes a core from the load
 	}}, nil
 }
 

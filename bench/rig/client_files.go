@@ -86,7 +86,8 @@ func (c *remoteFiles) Finish() error { return c.quit() }
 // dialFTP uses TLS, and resumes its session for each transfer. Neither it nor dialSFTP verifies the
 // server, which this program has started on loopback.
 func dialFTP(ctx context.Context, b *Broker) (*remoteFiles, error) {
-	secure := &tls.Config{ServerName: b.ftp.Hostname(), InsecureSkipVerify: true, ClientSessionCache: tls.NewLRUClientSessionCache(1)}
+	// This client closes an upload without reading TLS 1.3's tickets, and the reset can cost vsftpd the file's end.
+	secure := &tls.Config{ServerName: b.ftp.Hostname(), InsecureSkipVerify: true, MaxVersion: tls.VersionTLS12, ClientSessionCache: tls.NewLRUClientSessionCache(1)}
 	c, err := ftp.Dial(b.ftp.Host, ftp.DialWithContext(ctx), ftp.DialWithExplicitTLS(secure))
 	if err != nil {
 		return nil, err
