@@ -12,21 +12,27 @@ import (
 	"dxp/internal/convert/builtin"
 )
 
-// builtinFormats are read as any configuration is, when one is first asked for.
-var builtinFormats = sync.OnceValue(func() map[string]convert.Format {
-	formats := map[string]convert.Format{}
+// builtinFormats are each read when they are first asked for.
+var builtinFormats = func() map[string]func() convert.Format {
+	formats := map[string]func() convert.Format{}
 	for _, name := range builtin.Names() {
-		text, _ := builtin.Definition(name)
-		found := &problems{file: name}
-		if found.root = readYAML(text, found); found.root != nil {
-			formats[name] = decodeDocument(found.root, found).Formats[name]
-		}
-		if err := found.err(); err != nil {
-			panic(fmt.Sprint("config: a built-in format is not valid: ", err))
-		}
+		formats[name] = sync.OnceValue(func() convert.Format { return readBuiltin(name) })
 	}
 	return formats
-})
+}()
+
+// readBuiltin reads it as any configuration is read.
+func readBuiltin(name string) (f convert.Format) {
+	text, _ := builtin.Definition(name)
+	found := &problems{file: name}
+	if found.root = readYAML(text, found); found.root != nil {
+		f = decodeDocument(found.root, found).Formats[name]
+	}
+	if err := found.err(); err != nil {
+		panic(fmt.Sprint("config: a built-in format is not valid: ", err))
+	}
+	return f
+}
 
 // FormatNames lists the formats that can be named, built-in ones too, in order.
 func (d *Document) FormatNames() []string {
@@ -42,8 +48,8 @@ func (d *Document) Format(name string) (convert.Format, error) { return d.format
 func (d *Document) formatBelow(name string, above []string) (convert.Format, error) {
 	f, own := d.Formats[name]
 	if !own || slices.Contains(above, name) {
-		if f, found := builtinFormats()[name]; found {
-			return f, nil
+		if read, found := builtinFormats[name]; found {
+			return read(), nil
 		} else if own {
 			return f, fmt.Errorf("the formats %s extend each other in a circle", strings.Join(above, ", "))
 		}
@@ -51,7 +57,7 @@ func (d *Document) formatBelow(name string, above []string) (convert.Format, err
 	}
 	// To name a built-in format as the type can mean nothing else.
 	if _, found := builtin.Definition(f.Type); found && f.Extends == "" && (len(f.Fields) == 0 || !slices.Contains(convert.Types(), f.Type)) {
-		base := builtinFormats()[f.Type]
+		base := builtinFormats[f.Type]()
 		f.Type = ""
 		return f.Extend(base), nil
 	}
