@@ -3,7 +3,9 @@ package rig
 import (
 	"bytes"
 	"context"
+	"errors"
 	"fmt"
+	"io"
 	"net"
 	"slices"
 	"strconv"
@@ -196,5 +198,9 @@ func (c *stompConn) Take(messages int, w *Workload) error {
 
 func (c *stompConn) Finish() error {
 	c.put("DISCONNECT", nil, "receipt", "bye")
-	return c.awaitReceipt()
+	// Artemis may close before it has written the receipt. A lost acknowledgement would show as a repeat.
+	if err := c.awaitReceipt(); !c.artemis || !errors.Is(err, io.EOF) {
+		return err
+	}
+	return nil
 }
