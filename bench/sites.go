@@ -77,21 +77,22 @@ func startSites(r *rig.Round, home string, line nettest.Link) (*sitesQueue, erro
 	return q, err
 }
 
-func (q *sitesQueue) servers() (ids []int) {
+// Servers has every node, so that the CPU time of each is counted.
+func (q *sitesQueue) Servers() (ids []int) {
 	for _, n := range q.nodes {
 		ids = append(ids, n.ID())
 	}
 	return ids
 }
 
-// waiting gives the last answers on the links time to arrive.
-func (q *sitesQueue) waiting(context.Context) (int, error) {
+// Waiting gives the last answers on the links time to arrive.
+func (q *sitesQueue) Waiting(ctx context.Context) (int, error) {
 	for _, n := range q.nodes {
 		if err := n.AwaitWaiting(0, 10*time.Millisecond); err != nil {
 			return 0, err
 		}
 	}
-	return q.Node.Waiting(q.Round.Ctx)
+	return q.SDKQueue.Waiting(ctx)
 }
 
 func lineFigures(line nettest.Link, bytesPerSecond float64) []figure {

@@ -21,8 +21,8 @@ type cell struct {
 
 func (c cell) String() string { return c.feature.name + " by " + c.way + ", " + c.shape.String() }
 
-// axes are the values that the matrix goes through. The first of each is the base.
-type axes struct {
+// Axes are the values that the matrix goes through. The first of each is the base.
+type Axes struct {
 	features, interfaces   []string
 	sizes, clients, depths []int
 	// full asks for every combination, and chosen says that a flag has narrowed the rows.
@@ -32,8 +32,8 @@ type axes struct {
 }
 
 // DefaultAxes goes along one axis at a time.
-func DefaultAxes() axes {
-	a := axes{
+func DefaultAxes() Axes {
+	a := Axes{
 		interfaces: interfaces, sizes: []int{1 << 10, 100, 64 << 10, 10 << 20}, clients: []int{1, 64, 1000}, depths: []int{0, 100_000},
 		box: 250 * time.Millisecond, peers: true,
 	}
@@ -43,7 +43,8 @@ func DefaultAxes() axes {
 	return a
 }
 
-func (a *axes) Register(flags *flag.FlagSet) {
+// Register adds the flags that change them.
+func (a *Axes) Register(flags *flag.FlagSet) {
 	names := func(name string, chosen *[]string) {
 		known := *chosen
 		flags.Func(name, "only these, of "+strings.Join(known, ","), func(list string) error {
@@ -82,7 +83,7 @@ func (a *axes) Register(flags *flag.FlagSet) {
 }
 
 // shapes returns the base, and then the others.
-func (a axes) shapes() (all []shape) {
+func (a Axes) shapes() (all []shape) {
 	for d, depth := range a.depths {
 		for c, clients := range a.clients {
 			for s, size := range a.sizes {
@@ -97,7 +98,7 @@ func (a axes) shapes() (all []shape) {
 
 // cells returns those to measure. Unless flags choose the rows, only some go beyond the base, and none
 // has hundreds of clients that are a process each.
-func (a axes) cells() (all []cell) {
+func (a Axes) cells() (all []cell) {
 	for _, f := range features() {
 		for _, way := range f.interfaces {
 			if !slices.Contains(a.features, f.name) || !slices.Contains(a.interfaces, way) {

@@ -42,7 +42,7 @@ type result struct {
 
 // runner measures cells.
 type runner struct {
-	axes
+	Axes
 	*pool
 	// known has the peers' outcomes, since several interfaces are held against the same one.
 	known map[entry]outcome
@@ -68,8 +68,8 @@ func (e entry) leastPass() int {
 }
 
 // Run prints its report at the end. A failure does not stop the other cells.
-func Run(ctx context.Context, out io.Writer, l *rig.Lab, a axes) (err error) {
-	m := &runner{axes: a, pool: newPool(ctx, l), known: map[entry]outcome{}, warm: map[entry]bool{}}
+func Run(ctx context.Context, out io.Writer, l *rig.Lab, a Axes) (err error) {
+	m := &runner{Axes: a, pool: newPool(ctx, l), known: map[entry]outcome{}, warm: map[entry]bool{}}
 	cells, start := a.cells(), time.Now()
 	if len(cells) == 0 {
 		return errors.New("none of these interfaces reaches any of these features")

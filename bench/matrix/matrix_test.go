@@ -10,7 +10,7 @@ import (
 	"time"
 )
 
-func axesOf(args ...string) (axes, error) {
+func axesOf(args ...string) (Axes, error) {
 	a, flags := DefaultAxes(), flag.NewFlagSet("", flag.ContinueOnError)
 	flags.SetOutput(io.Discard)
 	a.Register(flags)

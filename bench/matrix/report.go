@@ -131,7 +131,7 @@ func failures(results []result) (lines []string) {
 	return lines
 }
 
-func (a axes) report(results []result, seed uint64) string {
+func (a Axes) report(results []result, seed uint64) string {
 	base := a.shapes()[0]
 	var sizes, variants []string
 	for _, size := range slices.Sorted(slices.Values(a.sizes)) {

@@ -42,8 +42,11 @@ func fileClient(dial func(context.Context, *Broker) (*remoteFiles, error)) Messa
 	}
 }
 
-// FTPClient and SFTPClient carry each body as a file.
-var FTPClient, SFTPClient = fileClient(dialFTP), fileClient(dialSFTP)
+// These carry each body as a file.
+var (
+	FTPClient  = fileClient(dialFTP)
+	SFTPClient = fileClient(dialSFTP)
+)
 
 func (c *remoteFiles) Send(bodies [][]byte, _ int) error {
 	for _, body := range bodies {

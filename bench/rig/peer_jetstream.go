@@ -145,6 +145,7 @@ func (q *JetStreamQueue) awaitEmpty(ctx context.Context) error {
 	}, q.server)
 }
 
+// Waiting counts what the stream holds.
 func (q *JetStreamQueue) Waiting(ctx context.Context) (int, error) {
 	info, err := q.stream.Info(ctx)
 	if err != nil {
