@@ -143,7 +143,12 @@ func clusterSite(r *rig.Round) (*site, error) {
 	if err != nil {
 		return nil, err
 	}
-	c.Hub = &launch.Hub{Process: active.Process}
+	// A plain HTTP client does not look for the active member, so it needs the profile in which that one comes first.
+	admin, err := active.Admin()
+	if err != nil {
+		return nil, err
+	}
+	c.Hub = &launch.Hub{Process: active.Process, Admin: admin}
 	b, err := all[active].Broker(c.Node, c.Servers())
 	return jmsSite(b, rig.GoSDK), err
 }

@@ -72,7 +72,7 @@ func dialHTTP(ctx context.Context, b *Broker, source int) (c *httpConn, err erro
 
 // do returns an answer that is good until the next call.
 func (c *httpConn) do(method, path, contentType string, body []byte) ([]byte, error) {
-	request, err := http.NewRequestWithContext(c.ctx, method, c.profile.URLs[0]+path, bytes.NewReader(body))
+	request, err := http.NewRequestWithContext(c.ctx, method, c.Node.Admin.URLs[0]+path, bytes.NewReader(body))
 	if err != nil {
 		return nil, err
 	}
