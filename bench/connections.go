@@ -7,6 +7,7 @@ import (
 	"dxp/bench/markdown"
 	"dxp/bench/rig"
 	"dxp/internal/endpoint/amqp/frame"
+	"dxp/message"
 )
 
 func connectionsScenario(s scale) scenario {
@@ -39,12 +40,9 @@ func idleConnections(c rig.MessagingClient, connections int, rest time.Duration)
 		if err != nil {
 			return nil, err
 		}
-		out, err := c.Sender(r.Ctx, h.Broker)
-		if err != nil {
-			return nil, err
-		}
+		// The administrator sends, because the subscribers may have all the connections of their account.
 		w := rig.NewWorkload(r.Random(), 1)
-		if err := out.Send(w.Bodies, 1); err != nil {
+		if _, err := h.AdminClient.Send(r.Ctx, "topic/"+rig.JMSTopic, &message.Message{Body: w.Bodies[0]}); err != nil {
 			return nil, err
 		}
 		for _, in := range receivers {
