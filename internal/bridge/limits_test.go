@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"strings"
 	"testing"
+	"time"
 
 	"dxp/internal/exchange"
 	"dxp/message"
@@ -21,5 +22,16 @@ func TestAFilePastTheLimitIsADeadLetter(t *testing.T) {
 	check(t, err)
 	if !strings.Contains(letters[0].Reason, "limit of 64 MiB") {
 		t.Errorf("the reason is %q", letters[0].Reason)
+	}
+}
+
+func TestAPulledMessagePastTheLimitBreaksTheLink(t *testing.T) {
+	near := newSite(t, "")
+	address, refused := floodingBroker(t, 256<<20+1)
+	near.apply("bridges: {b: {url: %q, pull: out, to: in}}", "amqp://"+address)
+	select {
+	case <-refused:
+	case <-time.After(patience):
+		t.Fatalf("the bridge still reads: %+v", near.Bridges.Status())
 	}
 }
