@@ -171,8 +171,10 @@ class ClientCertificate(LaterCases, unittest.TestCase):
         connection.connect(wait=True)
 
     def await_close(self):
-        # Over TLS, stomp.py takes the end of the stream for a pause.
-        self.c.transport.disconnect_socket()
+        # Over TLS, stomp.py takes the end of the stream for a pause. Its own reader has to close
+        # the socket, since OpenSSL can crash when two threads use one connection.
+        self.c.transport.running = False
+        super().await_close()
 
 
 class WebSocket(LaterCases, unittest.TestCase):
