@@ -126,10 +126,7 @@ func (o *outgoing) header(m *message.Message) (err error) {
 	if m.Delay, err = optionalDuration("delay", o.Delay); err != nil {
 		return err
 	}
-	if m.File, err = o.file(); err != nil {
-		return err
-	}
-	_, err = typeNumbers(m.Properties)
+	m.File, err = o.file()
 	return err
 }
 
@@ -169,7 +166,7 @@ func (o *outgoing) message(m *message.Message) error {
 		return fault.New(fault.Invalid, "give body or body_base64, not both")
 	case o.Body[0] == '"':
 		var text string
-		if err := json.Unmarshal(o.Body, &text); err != nil {
+		if err := decodeJSON("a body", o.Body, &text); err != nil {
 			return err
 		}
 		body = []byte(text)
@@ -186,18 +183,12 @@ func (o *outgoing) message(m *message.Message) error {
 
 // setBody reads a map or a stream from JSON, and takes any other body as it is.
 func setBody(m *message.Message, body []byte) error {
-	var err error
 	switch m.Kind {
 	case message.Map:
-		if err = decodeJSON("a map", body, &m.Map); err == nil {
-			_, err = typeNumbers(m.Map)
-		}
+		return decodeJSON("a map", body, &m.Map)
 	case message.Stream:
-		if err = decodeJSON("a stream", body, &m.Stream); err == nil {
-			_, err = typeNumbers(m.Stream)
-		}
-	default:
-		m.Body = body
+		return decodeJSON("a stream", body, &m.Stream)
 	}
-	return err
+	m.Body = body
+	return nil
 }

@@ -3,11 +3,13 @@ package rest
 import (
 	"bytes"
 	"cmp"
-	"encoding/json"
 	"fmt"
 	"io"
 	"net/http"
 	"unicode/utf8"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
 
 	"dxp/fault"
 	"dxp/internal/exchange"
@@ -109,22 +111,22 @@ type batch struct {
 
 type outgoingList []outgoing
 
-// UnmarshalJSON stops at the limit, rather than finding it passed afterwards.
-func (l *outgoingList) UnmarshalJSON(text []byte) error {
-	decoder := strictDecoder(text)
-	if start, err := decoder.Token(); err != nil || start != json.Delim('[') {
+// UnmarshalJSONFrom stops at the limit, rather than finding it passed afterwards.
+func (l *outgoingList) UnmarshalJSONFrom(decoder *jsontext.Decoder) error {
+	if start, err := decoder.ReadToken(); err != nil || start.Kind() != '[' {
 		return fault.New(fault.Invalid, "messages must be a JSON array")
 	}
-	for decoder.More() {
+	for decoder.PeekKind() != ']' {
 		if len(*l) == maxBatch {
 			return fault.New(fault.TooLarge, "one call is limited to %d messages", maxBatch)
 		}
 		*l = append(*l, outgoing{})
-		if err := decoder.Decode(&(*l)[len(*l)-1]); err != nil {
-			return fmt.Errorf("message %d: %w", len(*l), err)
+		if err := json.UnmarshalDecode(decoder, &(*l)[len(*l)-1]); err != nil {
+			return err
 		}
 	}
-	return nil
+	_, err := decoder.ReadToken()
+	return err
 }
 
 type batchResults struct {

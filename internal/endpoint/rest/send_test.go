@@ -130,10 +130,10 @@ func TestBadInputGetsAProblem(t *testing.T) {
 	item := func(fields string) string { return `{"destination": "orders", "messages": [{` + fields + `}]}` }
 	for _, c := range []struct{ line, body, detail string }{
 		{"POST /v1/batch", "", "empty"},
-		{"POST /v1/batch", `{"messages": [`, "not the JSON"},
+		{"POST /v1/batch", `{"messages": [`, "not one JSON value"},
 		{"POST /v1/batch", "[]", "array"},
 		{"POST /v1/batch", "{}", "no messages"},
-		{"POST /v1/batch", item("") + "{}", "more after"},
+		{"POST /v1/batch", item("") + "{}", "after top-level value"},
 		{"POST /v1/batch", item(`"bdy": "x"`), "bdy"},
 		{"POST /v1/batch", item("\"body\": \"\xff\""), "UTF-8"},
 		{"POST /v1/batch", item(`"body": "x", "body_base64": "eA=="`), "not both"},

@@ -185,7 +185,7 @@ func parse[T any](e *element, wanted string, read func(string) (T, error)) (valu
 
 func (e *element) bytes() []byte {
 	return parse(e, "base64", func(text string) ([]byte, error) {
-		return base64.StdEncoding.DecodeString(strings.NewReplacer(" ", "", "\t", "").Replace(text))
+		return base64.StdEncoding.DecodeString(strings.ReplaceAll(strings.ReplaceAll(text, " ", ""), "\t", ""))
 	})
 }
 
