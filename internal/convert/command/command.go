@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
 	"slices"
@@ -16,6 +17,7 @@ import (
 	"dxp/internal/convert/rows"
 	"dxp/internal/duration"
 	"dxp/internal/program"
+	"dxp/internal/vault"
 )
 
 const (
@@ -56,14 +58,11 @@ func (r *runner) open(f *rows.File) (_ rows.Reader, err error) {
 		return nil, err
 	}
 	out := &output{}
-	if out.file, err = os.CreateTemp("", "dxp-command-*"); err != nil {
+	if out.file, err = vault.NewScratch(); err != nil {
 		return nil, err
 	}
 	if err = r.run(p, f, out.file); err == nil {
-		_, err = out.file.Seek(0, 0)
-	}
-	if err == nil {
-		out.Reader, err = r.lines(&rows.File{Reader: out.file})
+		out.Reader, err = r.lines(&rows.File{Reader: out.file.Content()})
 	}
 	if err != nil {
 		return nil, errors.Join(err, out.Close())
@@ -71,21 +70,23 @@ func (r *runner) open(f *rows.File) (_ rows.Reader, err error) {
 	return out, nil
 }
 
-func (r *runner) run(p program.Program, f *rows.File, out *os.File) error {
+func (r *runner) run(p program.Program, f *rows.File, out io.Writer) error {
 	// With a copy as the input, a source that fails is not taken for a short file.
-	path, err := f.Path()
+	in, err := os.CreateTemp("", "dxp-command-*")
 	if err != nil {
 		return err
 	}
-	in, err := os.Open(path)
-	if err != nil {
+	defer func() { _, _ = in.Close(), os.Remove(in.Name()) }()
+	if _, err := io.Copy(in, f.Reader); err != nil {
 		return err
 	}
-	defer func() { _ = in.Close() }()
+	if _, err := in.Seek(0, io.SeekStart); err != nil {
+		return err
+	}
 	args := slices.Clone(r.args)
 	for i := range args {
 		if args[i] == fileArgument {
-			args[i] = path
+			args[i] = in.Name()
 		}
 	}
 	wanted := cmp.Or(f.Context, context.Background())
@@ -107,12 +108,12 @@ func (r *runner) run(p program.Program, f *rows.File, out *os.File) error {
 // output reads a temporary file, and removes it.
 type output struct {
 	rows.Reader
-	file *os.File
+	file *vault.Scratch
 }
 
 func (o *output) Close() (err error) {
 	if o.Reader != nil {
 		err = o.Reader.Close()
 	}
-	return errors.Join(err, o.file.Close(), os.Remove(o.file.Name()))
+	return errors.Join(err, o.file.Close())
 }

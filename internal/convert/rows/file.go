@@ -4,16 +4,17 @@ import (
 	"context"
 	"errors"
 	"io"
-	"os"
 	"time"
 
 	"golang.org/x/text/encoding"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
+
+	"dxp/internal/vault"
 )
 
 // File is what a reader reads: a whole file, or one member of a container. A reader takes its
-// content in just one way: by Read, Text, Seekable or Path. Whoever made the File closes it.
+// content in just one way: by Read, Text or Seekable. Whoever made the File closes it.
 type File struct {
 	io.Reader                   // the bytes as stored
 	Name      string            // a member's path in its container, or the file's name; may be empty
@@ -23,7 +24,7 @@ type File struct {
 	Commands  string            // the folder of the programs that may be run; empty if none may
 	Context   context.Context   // ends when the work is no longer wanted; nil for never
 
-	copied *os.File
+	copied *vault.Scratch
 }
 
 // Time returns when the file was last changed, or else accepted. It is zero if neither is known.
@@ -55,25 +56,16 @@ func (f *File) Seekable() (*io.SectionReader, error) {
 			return io.NewSectionReader(src, 0, size), nil
 		}
 	}
-	if _, err := f.Path(); err != nil {
-		return nil, err
-	}
-	size, err := f.copied.Seek(0, io.SeekEnd)
-	return io.NewSectionReader(f.copied, 0, size), err
-}
-
-// Path returns the name of a temporary copy of the content, which lasts until Close.
-func (f *File) Path() (string, error) {
 	if f.copied == nil {
 		var err error
-		if f.copied, err = os.CreateTemp("", "dxp-convert-*"); err != nil {
-			return "", err
+		if f.copied, err = vault.NewScratch(); err != nil {
+			return nil, err
 		}
 		if _, err := io.Copy(f.copied, f.Reader); err != nil {
-			return "", errors.Join(err, f.Close())
+			return nil, errors.Join(err, f.Close())
 		}
 	}
-	return f.copied.Name(), nil
+	return f.copied.Content(), nil
 }
 
 // Close removes the temporary copy, if there is one. It does not close the source.
@@ -83,7 +75,7 @@ func (f *File) Close() error {
 		return nil
 	}
 	f.copied = nil
-	return errors.Join(copied.Close(), os.Remove(copied.Name()))
+	return copied.Close()
 }
 
 // Members yields the files inside a container, at any depth. A file that is no container is its
