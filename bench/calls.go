@@ -34,6 +34,9 @@ func callsScenario(s scale) scenario {
 			{"dxp, 3 apps, a connection each", timeCalls(openSDKCalls(3), callers, length)},
 			{"RabbitMQ direct reply-to, callers share a connection", timeCalls(rig.OpenRabbitCalls, 1, length)},
 			{"RabbitMQ direct reply-to, a connection each", timeCalls(rig.OpenRabbitCalls, callers, length)},
+			{"Artemis over AMQP 1.0, a connection each", timeCalls(openArtemisCalls, callers, length)},
+			{"core NATS, callers share a connection", timeCalls(rig.OpenNATSCalls, 1, length)},
+			{"core NATS, a connection each", timeCalls(rig.OpenNATSCalls, callers, length)},
 		},
 	}
 }
@@ -75,7 +78,11 @@ func timeCalls(open openCalls, connections int, length time.Duration) func(*rig.
 			all.Wait()
 			return errors.Join(failures...)
 		}
-		if err := errors.Join(together(length/8), r.Calm()); err != nil { // to warm up
+		if err := errors.Join(rig.WarmUp(func() (float64, error) {
+			numbers.Store(0)
+			err := together(length / 4)
+			return float64(numbers.Load()), err
+		}), r.Calm()); err != nil {
 			return nil, err
 		}
 		var milliseconds []float64
@@ -92,6 +99,16 @@ func timeCalls(open openCalls, connections int, length time.Duration) func(*rig.
 			{name: "its 99th percentile, ms", value: quantile(milliseconds, 0.99)},
 		}, err
 	}
+}
+
+func openArtemisCalls(r *rig.Round) (func() (rig.Caller, error), []int, error) {
+	b, err := rig.ArtemisBroker(r, 0)
+	if err != nil {
+		return nil, nil, err
+	}
+	b.Clients = r
+	connect, err := rig.AMQPCalls(b)
+	return connect, b.PIDs, err
 }
 
 func openSDKCalls(apps int) openCalls {

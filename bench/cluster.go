@@ -21,6 +21,7 @@ func clusterScenario(s scale) scenario {
 			{"dxp", throughput(openCluster(), messages)},
 			{"dxp, `" + rig.LeadWhileActive + "`", throughput(openCluster(rig.LeadWhileActive), messages)},
 			{"JetStream work queue, three replicas, synced (a tenth of the messages)", throughput(rig.OpenJetStreamCluster, s.of(30_000))},
+			{"the same, in atomic batches", throughput(rig.InAtomicBatches(rig.OpenJetStreamCluster), s.of(30_000))},
 			{"RabbitMQ quorum queue, three nodes", throughput(rig.OpenRabbitMQCluster, messages)},
 		},
 	}

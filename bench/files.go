@@ -22,9 +22,10 @@ type shipper func(r *rig.Round, db *rig.Database, files []string) (shipment, err
 func filesScenario(s scale, kind rig.DatabaseKind) scenario {
 	files := s.of(10_000)
 	contenders := []contender{{"dxp, `agent --once` over TLS", ship(kind, files, withDXP)}}
-	for _, importer := range kind.Importers {
-		contenders = append(contenders, contender{"`rsync --fsync` over SSH, then " + importer.Name, ship(kind, files, withRsync(kind.Table, importer))})
+	byHand := func(syncing rig.Syncing, importer rig.Importer) contender {
+		return contender{fmt.Sprint(syncing, " over SSH, then ", importer.Name), ship(kind, files, withRsync(syncing, kind.Table, importer))}
 	}
+	contenders = append(contenders, byHand(rig.SyncEach, kind.Usual), byHand(rig.SyncOnce, kind.Fastest))
 	return scenario{
 		name:       "files-" + kind.Name,
 		job:        fmt.Sprintf("%s files of %d rows go from a station's folder to committed rows in a keyed table", markdown.Count(files), rig.RowsPerFile),
@@ -81,7 +82,7 @@ func withDXP(r *rig.Round, db *rig.Database, _ []string) (shipment, error) {
 	}}, nil
 }
 
-func withRsync(table string, importer rig.Importer) shipper {
+func withRsync(syncing rig.Syncing, table string, importer rig.Importer) shipper {
 	return func(r *rig.Round, db *rig.Database, files []string) (shipment, error) {
 		sshd, err := r.StartPeer("sshd")
 		if err != nil {
@@ -90,9 +91,8 @@ func withRsync(table string, importer rig.Importer) shipper {
 		if _, err := db.ExecContext(r.Ctx, table); err != nil {
 			return shipment{}, err
 		}
-		// Without deltas, and with the cipher that TLS uses here, rsync is at its fastest on new files.
-		rsync := r.Tool("rsync", "--recursive", "--times", "--fsync", "--whole-file",
-			"--rsh", fmt.Sprintf("ssh -c aes128-gcm@openssh.com -F %q", sshd.Address), rig.StationDir+"/", "peer:"+r.Path("received"))
+		shell := rig.SSHShell([]string{"-c", rig.SSHCipher, "-F", sshd.Address})
+		rsync := r.Rsync(syncing, shell, "--recursive", "--times", rig.StationDir+"/", "peer:"+r.Path("received"))
 		load := importer.Tool(r, db, files)
 		load.Dir = r.Path("received")
 		return shipment{servers: sshd.PIDs, job: func() (time.Duration, error) {

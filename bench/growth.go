@@ -21,7 +21,6 @@ func growthScenario(s scale) scenario {
 		name: "growth",
 		job: fmt.Sprintf("Each job is done by a new node at the size that is named, and by another at %d times that. "+
 			"Memory is the peak of the node, plus that of the agent if there is one", growthFactor),
-		rounds: 1,
 		contenders: []contender{
 			job("%s messages of 1 KiB through the SDK", 200_000, "queue", &rig.GoSDK, rig.BodySize),
 			job("%s messages pile up, and AMQP selectors take a tenth as many from behind them", 200_000, "selector", &rig.LeanAMQP, rig.BodySize),

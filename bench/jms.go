@@ -35,7 +35,7 @@ func (t traffic) scenario(name, way string) scenario {
 	return scenario{
 		name: name,
 		job: fmt.Sprintf("%s persistent, incompressible messages of 1 KiB go over AMQP 1.0 %s, and are confirmed, consumed and acknowledged. "+
-			"Each server has done the same once before, to warm up", markdown.Count(t.messages), way),
+			"Each server has first repeated the job until it got no faster", markdown.Count(t.messages), way),
 		contenders: []contender{
 			{"dxp", t.through(rig.DXPBroker, rig.LeanAMQP)},
 			{"Artemis", t.through(rig.ArtemisBroker, rig.LeanAMQP)},
@@ -51,7 +51,10 @@ func (t traffic) through(open rig.OpenBroker, c rig.MessagingClient) func(*rig.R
 			return nil, err
 		}
 		bodies := rig.NewWorkload(r.Random(), t.messages).Bodies
-		if _, _, err := t.pass(r, b, c, bodies); err != nil {
+		if err := rig.WarmUp(func() (float64, error) {
+			wall, _, err := t.pass(r, b, c, bodies)
+			return 1 / wall.Seconds(), err
+		}); err != nil {
 			return nil, fmt.Errorf("warming up: %w", err)
 		}
 		wall, cpu, err := t.pass(r, b, c, bodies)

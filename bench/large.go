@@ -24,7 +24,7 @@ func largeScenario(s scale, kind rig.DatabaseKind, keyed bool) scenario {
 	if keyed {
 		name, table = "keyed", "a keyed table"
 	}
-	bare := kind.Importers[0]
+	bare := kind.Usual
 	return scenario{
 		name: "large-" + name + "-" + kind.Name,
 		job:  fmt.Sprintf("one file of %s rows becomes committed rows in %s", markdown.Count(rows), table),
@@ -131,7 +131,7 @@ func byHand(r *rig.Round, db *rig.Database, kind rig.DatabaseKind, keyed bool) (
 	if !keyed {
 		table = table[:strings.LastIndex(table, ",\n")] + ")"
 	}
-	load := kind.Importers[0].Tool(r, db, []string{largeFile})
+	load := kind.Usual.Tool(r, db, []string{largeFile})
 	_, err := db.ExecContext(r.Ctx, table)
 	return shipment{job: func() (time.Duration, error) {
 		if _, err := launch.Output(load); err != nil {

@@ -21,6 +21,7 @@ func messagesScenario(s scale) scenario {
 			{"dxp, `send --lines` and `receive`", throughput(rig.OpenCLI, messages)},
 			{"JetStream work queue, unsynced", throughput(rig.OpenJetStream(false), messages)},
 			{"JetStream work queue, synced (a tenth of the messages)", throughput(rig.OpenJetStream(true), s.of(30_000))},
+			{"the same, in atomic batches", throughput(rig.InAtomicBatches(rig.OpenJetStream(true)), s.of(30_000))},
 			{"RabbitMQ quorum queue", throughput(rig.OpenRabbitMQ, messages)},
 		},
 	}

@@ -49,15 +49,15 @@ func transferScenarios(s scale) []scenario {
 	huge := cargo{files: 1, size: int64(s.of(5<<20)) << 10, weigh: true}
 	const up, down = true, false
 	return []scenario{
-		large.scenario("put", "to the server", large.by("dxp put", dxpPut), large.by("`sftp -f`", bySFTP(up)), large.by("`rsync --fsync`", byRsync(up))),
-		large.scenario("get", "from the server", large.by("dxp get", dxpGet), large.by("`sftp -f`", bySFTP(down)), large.by("`rsync --fsync`", byRsync(down))),
-		many.scenario("put-small", "to the server", many.by("dxp put", dxpPut), many.by("dxp agent --once", dxpAgent), many.by("`rsync --fsync`", byRsync(up))),
-		many.scenario("get-small", "from the server", many.by("dxp get", dxpGet), many.by("`rsync --fsync`", byRsync(down))),
+		large.scenario("put", "to the server", large.by("dxp put", dxpPut), large.by("`sftp -f`", bySFTP(up)), large.rsync(rig.SyncEach, up)),
+		large.scenario("get", "from the server", large.by("dxp get", dxpGet), large.by("`sftp -f`", bySFTP(down)), large.rsync(rig.SyncEach, down)),
+		many.scenario("put-small", "to the server", many.by("dxp put", dxpPut), many.by("dxp agent --once", dxpAgent), many.rsync(rig.SyncEach, up), many.rsync(rig.SyncOnce, up)),
+		many.scenario("get-small", "from the server", many.by("dxp get", dxpGet), many.rsync(rig.SyncEach, down), many.rsync(rig.SyncOnce, down)),
 		huge.scenario("huge", "either way", huge.by("dxp put", dxpPut), huge.by("dxp agent --once", dxpAgent), huge.by("dxp get", dxpGet)),
-		farLarge.scenario("far", "either way", farLarge.by("dxp put", dxpPut), farLarge.by("dxp get", dxpGet),
-			farLarge.by("`sftp -f`, put", bySFTP(up)), farLarge.by("`rsync --fsync`, put", byRsync(up))),
-		farMany.scenario("far-small", "either way", farMany.by("dxp put", dxpPut), farMany.by("dxp agent --once", dxpAgent),
-			farMany.by("dxp get", dxpGet), farMany.by("`rsync --fsync`, put", byRsync(up))),
+		farLarge.scenario("far", "to the server, and by `dxp get` from it", farLarge.by("dxp put", dxpPut), farLarge.by("dxp get", dxpGet),
+			farLarge.by("`sftp -f`", bySFTP(up)), farLarge.rsync(rig.SyncEach, up)),
+		farMany.scenario("far-small", "to the server, and by `dxp get` from it", farMany.by("dxp put", dxpPut), farMany.by("dxp agent --once", dxpAgent),
+			farMany.by("dxp get", dxpGet), farMany.rsync(rig.SyncEach, up), farMany.rsync(rig.SyncOnce, up)),
 	}
 }
 
@@ -67,6 +67,10 @@ func (c cargo) scenario(name, where string, contenders ...contender) scenario {
 		job += fmt.Sprintf(", over %d Mbit/s with %v of round trip", c.link.Rate*8/1e6, c.link.RoundTrip)
 	}
 	return scenario{name: name, job: job, contenders: contenders}
+}
+
+func (c cargo) rsync(syncing rig.Syncing, up bool) contender {
+	return c.by(string(syncing), byRsync(syncing, up))
 }
 
 func (c cargo) by(name string, setUp carrier) contender {

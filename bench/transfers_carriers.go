@@ -77,8 +77,7 @@ func dxpGet(r *rig.Round, c cargo, names []string) (carriage, error) {
 	return carriage{command: h.get(h.far...), servers: h.Servers()}, err
 }
 
-// byRsync sends no deltas, which is its fastest way with new files.
-func byRsync(up bool) carrier {
+func byRsync(syncing rig.Syncing, up bool) carrier {
 	return func(r *rig.Round, c cargo, _ []string) (carriage, error) {
 		servers, options, err := rig.StartSSH(r, c.link)
 		from, to := r.Path(rig.StationDir)+"/", r.Path(rig.ReceivedDir)
@@ -87,7 +86,7 @@ func byRsync(up bool) carrier {
 		} else {
 			from = "peer:" + from
 		}
-		return carriage{command: r.Tool("rsync", "--recursive", "--times", "--fsync", "--whole-file", "--rsh", rig.SSHShell(options), from, to), servers: servers}, err
+		return carriage{command: r.Rsync(syncing, rig.SSHShell(options), "--recursive", "--times", from, to), servers: servers}, err
 	}
 }
 

@@ -105,7 +105,7 @@ func (a Axes) cells() (all []cell) {
 				continue
 			}
 			for i, s := range a.shapes() {
-				crowd := f.reader != nil && s.clients > 1 || s.clients > maxProcesses && (way == byCLI || way == viaFTP || way == viaSFTP)
+				crowd := f.reader != nil && s.clients > 1 || s.clients > maxProcesses && (way == byCLI || way == viaFTP || way == viaSFTP) // on a peer, the last two are a process each
 				if (s.depth == 0 || f.hasDepth()) && (i == 0 || a.full || a.chosen && (f.reader == nil || !crowd) || slices.Contains(f.swept, way) && !crowd) {
 					all = append(all, cell{f, way, s})
 				}

@@ -121,7 +121,10 @@ func features() []*feature {
 		byAMQP:  {{name: artemis.name, server: artemis, calls: callerOf[byAMQP]}},
 		bySTOMP: {{name: artemis.name, server: artemis, calls: callerOf[bySTOMP]}},
 	}
-	calls[bySDK] = append(calls[byAMQP], entrant{name: rabbitMQ.name, server: rabbitMQ, calls: new(rig.CallClient(rig.RabbitCalls))})
+	calls[bySDK] = append(calls[byAMQP], entrant{name: rabbitMQ.name, server: rabbitMQ, calls: new(rig.CallClient(rig.RabbitCalls))},
+		entrant{name: "core NATS", server: jetStream, calls: new(rig.CallClient(rig.NATSCalls))})
+	clusters := brokers(rabbitCluster)
+	clusters[bySDK] = append(clusters[bySDK], entrant{name: jetStream.name, server: jetStreamCluster, client: &rig.NATSClient})
 	callLimits := map[string]int{}
 	for _, way := range messageInterfaces {
 		callLimits[way] = 3 << 20
@@ -138,7 +141,7 @@ func features() []*feature {
 			peers: brokers(artemis), largest: map[string]int{byREST: rig.BatchBytes / transaction},
 		},
 		{name: "request", dxp: dxpHub, interfaces: messageInterfaces, swept: []string{bySDK, byAMQP, byREST}, ending: atCaller, peers: calls, largest: callLimits},
-		{name: "file", dxp: dxpHub, interfaces: interfaces, swept: []string{bySDK, byCLI, byREST, viaFTP, viaSFTP}, usage: rig.Usage{Files: true}, peers: files},
+		{name: "file", dxp: dxpFileHub, interfaces: interfaces, swept: []string{bySDK, byCLI, byREST, viaFTP, viaSFTP}, usage: rig.Usage{Files: true}, peers: files},
 		{name: "publishing", dxp: dxpPublisher, interfaces: interfaces, swept: []string{bySDK}, usage: rig.Usage{Files: true}, ending: inFolder, peers: folders},
 	}
 	for _, kind := range []rig.DatabaseKind{rig.SQLite, rig.Postgres, rig.MariaDB} {
@@ -149,7 +152,7 @@ func features() []*feature {
 	}
 	all = append(all,
 		&feature{name: "gateway", dxp: dxpGateway, interfaces: interfaces, swept: []string{bySDK}, peers: brokers(rabbitShovel)},
-		&feature{name: "cluster", dxp: dxpCluster, interfaces: interfaces, swept: []string{bySDK}, peers: brokers(rabbitCluster)})
+		&feature{name: "cluster", dxp: dxpCluster, interfaces: interfaces, swept: []string{bySDK}, peers: clusters})
 	for _, r := range readers {
 		all = append(all, &feature{name: r.name, interfaces: []string{byCLI}, swept: []string{byCLI}, reader: r})
 	}

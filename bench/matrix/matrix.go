@@ -20,8 +20,8 @@ const (
 	passBytes, cellBytes = 128 << 20, 1 << 30
 	// maxProcesses is how many clients of a cell may each be a process, unless flags ask for more of dxp's.
 	maxProcesses = 100
-	// warmUpBoxes is how long a server that compiles does a job before it is timed.
-	warmUpBoxes = 4
+	// warmUpBoxes is the length of the passes by which a server that compiles warms up.
+	warmUpBoxes = 2
 )
 
 // outcome is an entrant's rate in a cell, in bodies a second.
@@ -104,7 +104,7 @@ func (m *runner) measure(c cell) result {
 	r.ours = m.enter(entry{f.ours(c.way), f, c.shape})
 	for _, peer := range f.peers[c.way] {
 		// JetStream syncs each message by itself, so it would take minutes to fill.
-		tooSlow := c.depth > 0 && peer.server == jetStream || c.clients > maxProcesses && peer.isProcess()
+		tooSlow := c.depth > 0 && peer.client == &rig.NATSClient || c.clients > maxProcesses && peer.isProcess()
 		if e := (entry{peer, f, c.shape}); m.peers && !tooSlow {
 			if _, ok := m.known[e]; !ok {
 				m.known[e] = m.enter(e)
@@ -126,7 +126,7 @@ func (m *runner) enter(e entry) outcome {
 	if o.err = err; err != nil {
 		return o
 	}
-	o.rate, o.err = rig.Play(m.ctx, m.lab, cellLimit+20*m.box, func(r *rig.Round) (rate float64, err error) {
+	o.rate, o.err = rig.Play(m.ctx, m.lab, cellLimit+200*m.box, func(r *rig.Round) (rate float64, err error) {
 		t, err := newTrial(r, e.feature, e.entrant, s, database, e.shape)
 		if err != nil {
 			return 0, err
@@ -135,7 +135,7 @@ func (m *runner) enter(e entry) outcome {
 		least := min(limit, e.leastPass())
 		if job := (entry{entrant: e.entrant, feature: e.feature}); e.server.compiles && !m.warm[job] {
 			m.warm[job] = true
-			_, err = timeBox(warmUpBoxes*m.box, t.step(), least, limit, t.pass)
+			err = rig.WarmUp(func() (float64, error) { return timeBox(warmUpBoxes*m.box, t.step(), least, limit, t.pass) })
 		}
 		if err == nil {
 			rate, err = timeBox(m.box, t.step(), least, limit, t.pass)

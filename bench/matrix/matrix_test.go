@@ -53,7 +53,7 @@ func TestReportShowsFailuresAndEndsWithTheWorst(t *testing.T) {
 		"| queue | 90.0k, 3.0× fast | 7.00, no peer |\n",
 		"| queue, REST | **failed** |\n",
 		"- queue by AMQP, 100 B, 1 client: fast failed: message 3 has not arrived\n",
-		"Of 2 cells that have a peer, dxp is ahead in 1,",
+		"Of 2 cells that have a peer, dxp is ahead in 1, level in 0 and behind in 1.",
 	} {
 		if !strings.Contains(got, want) {
 			t.Errorf("%q is not in:\n%s", want, got)
@@ -65,10 +65,13 @@ func TestReportShowsFailuresAndEndsWithTheWorst(t *testing.T) {
 }
 
 func TestTimeBoxGrowsPassesToTheBox(t *testing.T) {
-	for limit, want := range map[int][]int{1e6: {10, 320, 1000}, 100: {10, 100}, 1: {10, 10}} {
+	for limit, want := range map[int][]int{1e6: {10, 320, 1000, 1000, 1000}, 100: {10, 100, 100, 100}, 1: {10, 10, 10, 10}} {
 		var counts []int
 		rate, err := timeBox(time.Second, 10, 0, limit, func(count int) (time.Duration, error) {
 			counts = append(counts, count)
+			if len(counts) == len(want) { // a stall
+				return time.Minute, nil
+			}
 			return time.Duration(count) * time.Millisecond, nil
 		})
 		if err != nil || rate != 1000 || !slices.Equal(counts, want) {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"sort"
 	"strings"
 
 	"github.com/dustin/go-humanize"
@@ -11,8 +12,12 @@ import (
 	"dxp/bench/markdown"
 )
 
-// worstRatios is how many cells the report ends with.
-const worstRatios = 10
+const (
+	// worstRatios is how many cells the report ends with.
+	worstRatios = 10
+	// level is the ratio, either way, that a machine's drift can cause by itself.
+	level = 1.25
+)
 
 func sizeName(size int) string { return strings.Replace(humanize.IBytes(uint64(size)), ".0 ", " ", 1) }
 
@@ -192,9 +197,8 @@ func worst(results []result, base shape) string {
 	if len(ranked) == 0 {
 		return ""
 	}
-	lines, listed, ahead, twice := [][]string{{"Worst ratios", "dxp", "Fastest peer", "Ratio"}}, map[string]bool{}, 0, 0
+	lines, listed := [][]string{{"Worst ratios", "dxp", "Fastest peer", "Ratio"}}, map[string]bool{}
 	for _, r := range ranked {
-		ahead, twice = ahead+min(1, int(r.ratio())), twice+min(1, int(r.ratio()/2))
 		group := r.title()
 		if r.feature.reader != nil && r.size <= 64<<10 { // these all time the start of a process
 			group = "small files"
@@ -204,5 +208,9 @@ func worst(results []result, base shape) string {
 			lines = append(lines, []string{strings.TrimSuffix(r.title()+", "+r.unlike(base), ", "), brief(r.ours.rate), best.String(), times(r.ratio())})
 		}
 	}
-	return fmt.Sprintf("\nOf %d cells that have a peer, dxp is ahead in %d, and at least twice as fast in %d.\n\n%s", len(ranked), ahead, twice, markdown.Table(lines))
+	from := func(ratio float64) int {
+		return len(ranked) - sort.Search(len(ranked), func(i int) bool { return ranked[i].ratio() >= ratio })
+	}
+	return fmt.Sprintf("\nOf %d cells that have a peer, dxp is ahead in %d, level in %d and behind in %d. It is at least twice as fast in %d.\n\n%s",
+		len(ranked), from(level), from(1/level)-from(level), len(ranked)-from(1/level), from(2), markdown.Table(lines))
 }

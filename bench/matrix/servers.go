@@ -25,6 +25,8 @@ type site struct {
 	round *rig.Round
 	// near is sent to and far received from. They differ only across a link.
 	near, far *rig.Broker
+	// uncrossed counts what still waits for the link. It is nil where there is none.
+	uncrossed func(context.Context) (int, error)
 	// bulk fills and empties a deep queue.
 	bulk rig.MessagingClient
 	// topic returns the near broker with a topic in place of its queue.
@@ -53,11 +55,15 @@ apps:
 // allDoors are the protocols that have a port of their own.
 var allDoors = []string{"amqp", "stomp", "ftp", "sftp"}
 
+// likeSSH encrypts what is held against rsync. The other brokers are plain, and so are the doors that they share.
+var likeSSH = []string{"--tls", "--amqp-plain", "--stomp-plain"}
+
 var (
-	dxpHub = &server{name: "dxp", start: func(r *rig.Round) (*site, error) { return hubSite(r, matrixConfig) }}
+	dxpHub     = &server{name: "dxp", start: func(r *rig.Round) (*site, error) { return hubSite(r, matrixConfig) }}
+	dxpFileHub = &server{name: "dxp", start: func(r *rig.Round) (*site, error) { return hubSite(r, matrixConfig, likeSSH...) }}
 
 	dxpPublisher = &server{name: "dxp", start: func(r *rig.Round) (*site, error) {
-		s, err := hubSite(r, rig.QueueConfig+fmt.Sprintf("publications: {out: {from: queue/work, to: [%q]}}", "file://"+r.Path(publishedDir)))
+		s, err := hubSite(r, rig.QueueConfig+fmt.Sprintf("publications: {out: {from: queue/work, to: [%q]}}", "file://"+r.Path(publishedDir)), likeSSH...)
 		if err != nil {
 			return nil, err
 		}
@@ -86,7 +92,8 @@ var (
 	rabbitShovel  = &server{name: "RabbitMQ", start: rabbitSite(rig.OpenShovel)}
 	rabbitCluster = &server{name: "RabbitMQ", start: rabbitSite(rig.OpenRabbitMQCluster)}
 
-	jetStream = &server{name: "JetStream", start: jetStreamSite}
+	jetStream        = &server{name: "JetStream", start: jetStreamSite(rig.OpenJetStream(true))}
+	jetStreamCluster = &server{name: "JetStream", start: jetStreamSite(rig.OpenJetStreamCluster)}
 
 	readerTools = &server{name: "the readers' peers", start: func(r *rig.Round) (*site, error) {
 		tools, err := r.StartPeer("readers")
@@ -106,9 +113,9 @@ func jmsSite(b *rig.Broker, bulk rig.MessagingClient) *site {
 	}}
 }
 
-func hubSite(r *rig.Round, config string) (*site, error) {
+func hubSite(r *rig.Round, config string, flags ...string) (*site, error) {
 	d := rig.NewDoors(allDoors...)
-	h, err := r.StartHub(config, d.Flags()...)
+	h, err := r.StartHub(config, append(d.Flags(), flags...)...)
 	if err != nil {
 		return nil, err
 	}
@@ -126,6 +133,7 @@ func gatewaySite(r *rig.Round) (*site, error) {
 	if err != nil {
 		return nil, err
 	}
+	s.uncrossed = gateway.Waiting
 	s.near, err = d.Broker(gateway, gateway.Servers())
 	return s, err
 }
@@ -160,7 +168,7 @@ func dxpLoader(kind rig.DatabaseKind) *server {
 		if err != nil {
 			return nil, err
 		}
-		s, err := hubSite(r, rig.LoadConfigInUTC(db))
+		s, err := hubSite(r, rig.LoadConfigInUTC(db), likeSSH...)
 		if err == nil {
 			s.db = db
 		}
@@ -193,7 +201,11 @@ func rabbitSite(open rig.OpenQueue) func(*rig.Round) (*site, error) {
 		addresses := strings.Fields(servers.Address)
 		near, nearErr := rig.DeclareRabbit(rig.Peer{Address: addresses[0], PIDs: servers.PIDs}, 0)
 		far, farErr := rig.DeclareRabbit(rig.Peer{Address: addresses[len(addresses)-1], PIDs: servers.PIDs}, 0)
-		return &site{near: near, far: far, bulk: rig.LeanAMQP}, errors.Join(nearErr, farErr)
+		s := &site{near: near, far: far, bulk: rig.LeanAMQP}
+		if len(addresses) > 1 {
+			s.uncrossed = q.Waiting
+		}
+		return s, errors.Join(nearErr, farErr)
 	}
 }
 
@@ -210,11 +222,13 @@ func folderSite(open func(*rig.Round) (*rig.Broker, error)) func(*rig.Round) (*s
 	}
 }
 
-func jetStreamSite(r *rig.Round) (*site, error) {
-	q, err := rig.OpenJetStream(true)(r)
-	if err != nil {
-		return nil, err
+func jetStreamSite(open rig.OpenQueue) func(*rig.Round) (*site, error) {
+	return func(r *rig.Round) (*site, error) {
+		q, err := open(r)
+		if err != nil {
+			return nil, err
+		}
+		b := (&rig.Broker{PIDs: q.Servers(), JetStream: q.(*rig.JetStreamQueue)}).Route("", 0)
+		return &site{near: b, far: b}, nil
 	}
-	b := (&rig.Broker{PIDs: q.Servers(), JetStream: q.(*rig.JetStreamQueue)}).Route("", 0)
-	return &site{near: b, far: b}, nil
 }

@@ -20,6 +20,10 @@ const (
 	dialers = 16
 	// filesPerMessages is how much shallower a deep queue of files is.
 	filesPerMessages = 10
+	// backlogBytes bounds a deep queue of large bodies.
+	backlogBytes = 512 << 20
+	// timedPasses is how many passes a cell's rate is the median of.
+	timedPasses = 3
 )
 
 // trial is one entrant's clients in one cell. They stay connected from one pass to the next.
@@ -101,7 +105,7 @@ func plain(b *rig.Broker) *rig.Broker {
 	return b
 }
 
-// fill lays down a backlog of 1 KiB. No selector matches it.
+// fill lays down a backlog, which no selector matches.
 func (t *trial) fill(depth int) error {
 	if depth == 0 {
 		return nil
@@ -111,13 +115,16 @@ func (t *trial) fill(depth int) error {
 	} else if t.near.Usage.Files {
 		t.backlog = max(1, depth/filesPerMessages)
 	}
+	if t.size > rig.BodySize {
+		t.backlog = min(t.backlog, backlogBytes/t.size)
+	}
 	out, err := t.site.bulk.Sender(t.Ctx, plain(t.far))
 	if err != nil {
 		return err
 	}
-	bodies := t.make(t.backlog, rig.BodySize, func(receiver int, _ []byte) bool { return t.usage.Selectors == (receiver == len(t.receivers)) })
+	bodies := t.make(t.backlog, t.size, func(receiver int, _ []byte) bool { return t.usage.Selectors == (receiver == len(t.receivers)) })
 	start := time.Now()
-	if err := out.Send(bodies, rig.Window); err != nil {
+	if err := out.Send(bodies, t.window()); err != nil {
 		return err
 	}
 	t.filled = time.Since(start)
@@ -144,6 +151,9 @@ func (t *trial) make(count, size int, isFor func(receiver int, body []byte) bool
 	return bodies
 }
 
+// window is how many bodies all the senders together may have unconfirmed.
+func (t *trial) window() int { return max(1, min(rig.Window, inFlightBytes/t.size)) }
+
 // step is what the count of a pass must be a multiple of, for every client to have a whole share.
 func (t *trial) step() int {
 	step := len(t.senders) * max(1, t.usage.Transaction)
@@ -158,7 +168,7 @@ func (t *trial) pass(count int) (time.Duration, error) {
 	bodies := t.make(count, t.size, func(receiver int, body []byte) bool {
 		return t.ending != atCaller && receiver < len(t.far.Sources) && (!t.usage.Selectors || rig.Class(body) == receiver)
 	})
-	inFlight := max(1, min(rig.Window, inFlightBytes/t.size)/len(t.senders))
+	inFlight := max(1, t.window()/len(t.senders))
 	var sends, takes []func() error
 	staged := false
 	for i, out := range t.senders {
@@ -212,6 +222,11 @@ func (t *trial) complete() error {
 		}
 	}
 	switch {
+	case t.site.uncrossed != nil && t.backlog > 0: // the consumer has been served from the backlog
+		return launch.Await(t.Ctx, 2*time.Millisecond, func() (bool, error) {
+			left, err := t.site.uncrossed(t.Ctx)
+			return left == 0, err
+		})
 	case t.ending != inFolder && t.ending != inTable:
 		return nil
 	case t.far.Node != nil: // it acknowledges a file once that is published, or its rows are committed
@@ -221,7 +236,7 @@ func (t *trial) complete() error {
 		if err != nil {
 			return err
 		}
-		load := t.kind.Importers[len(t.kind.Importers)-1].Tool(t.database.round, t.database.db, names)
+		load := t.kind.Fastest.Tool(t.database.round, t.database.db, names)
 		load.Dir = string(t.far.Files.Stored)
 		_, err = launch.Output(load)
 		return err
@@ -311,8 +326,8 @@ func (t *trial) emptyBacklog() error {
 	return errors.Join(t.check([]rig.Receiver{in}), in.Finish())
 }
 
-// timeBox makes ever longer passes until one lasts most of the box, and returns that one's rate.
-// The shorter ones warm the server up. A count is a multiple of step, and from least to limit if that allows.
+// timeBox makes ever longer passes until one lasts most of the box, and returns the median rate of
+// a few like it. The shorter ones warm the server up. A count is a multiple of step, and from least to limit if that allows.
 func timeBox(box time.Duration, step, least, limit int, pass func(count int) (time.Duration, error)) (float64, error) {
 	for count, first := max(step, least/step*step), true; ; first = false {
 		took, err := pass(count)
@@ -321,10 +336,25 @@ func timeBox(box time.Duration, step, least, limit int, pass func(count int) (ti
 		}
 		next := min(limit, 32*count, int(float64(count)*box.Seconds()/took.Seconds())) / step * step
 		if enough := took > box*2/3 || next <= count; enough && (!first || took > 4*box) {
-			return float64(count) / took.Seconds(), nil
+			took, err = medianPass(took, 8*box, func() (time.Duration, error) { return pass(count) })
+			return float64(count) / took.Seconds(), err
 		}
 		count = max(count, next)
 	}
+}
+
+// medianPass repeats a pass, unless the first took so long that no stall can have mattered.
+func medianPass(first, long time.Duration, pass func() (time.Duration, error)) (time.Duration, error) {
+	times := []time.Duration{first}
+	for len(times) < timedPasses && first < long {
+		took, err := pass()
+		if err != nil {
+			return 0, err
+		}
+		times = append(times, took)
+	}
+	slices.Sort(times)
+	return times[len(times)/2], nil
 }
 
 // Weigh returns the seconds and the megabytes that a feature's job takes on a new node. For

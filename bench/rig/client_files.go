@@ -148,7 +148,7 @@ func dialSFTP(ctx context.Context, b *Broker) (*remoteFiles, error) {
 	}, nil
 }
 
-// RsyncClient goes through an SSH connection that is open already, and syncs what it writes.
+// RsyncClient goes through an SSH connection that is open already, and one sync follows it.
 var RsyncClient = MessagingClient{
 	Process: true,
 	Sender: func(_ context.Context, b *Broker) (Sender, error) {
@@ -165,7 +165,7 @@ var RsyncClient = MessagingClient{
 }
 
 func (b *Broker) rsync(args ...string) *exec.Cmd {
-	return b.Clients.Tool("rsync", append([]string{"--fsync", "--whole-file", "--rsh", b.Files.shell}, args...)...)
+	return b.Clients.Rsync(SyncOnce, b.Files.shell, args...)
 }
 
 // VsftpdBroker is vsftpd, with one folder.

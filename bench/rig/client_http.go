@@ -64,7 +64,10 @@ type httpConn struct {
 func dialHTTP(ctx context.Context, b *Broker, source int) (c *httpConn, err error) {
 	c = &httpConn{Broker: b, ctx: ctx, source: source, transport: &http.Transport{DisableCompression: true}}
 	context.AfterFunc(ctx, c.transport.CloseIdleConnections)
-	if c.profile, err = client.LoadProfile(b.Node.ProfileFile); err == nil {
+	if c.profile, err = client.LoadProfile(b.Node.ProfileFile); err != nil {
+		return c, err
+	}
+	if c.transport.TLSClientConfig, err = c.profile.TLS(); err == nil {
 		_, err = c.do(http.MethodGet, "/readyz", "", nil)
 	}
 	return c, err

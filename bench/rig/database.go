@@ -7,14 +7,18 @@ import (
 	"os/exec"
 )
 
-// DatabaseKind is a database product, and the usual ways to load files into it by hand.
+// DatabaseKind is a database product, and the ways to load files into it by hand.
 type DatabaseKind struct {
-	Name      string
-	Open      func(*Round) (*Database, error)
-	Table     string // creates the table for the importers, keyed as dxp keys its own
-	Clear     string // empties it
-	Importers []Importer
+	Name  string
+	Open  func(*Round) (*Database, error)
+	Table string // creates the table for the importers, keyed as dxp keys its own
+	Clear string // empties it
+	// Usual loads the files that it is given, and Fastest all of the folder's as one.
+	Usual, Fastest Importer
 }
+
+// joinFiles prints the rows of all the folder's files, however many there are.
+const joinFiles = "ls | xargs tail -q -n +2"
 
 // Importer loads files from the folder that the command will run in.
 type Importer struct {

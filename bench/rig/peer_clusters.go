@@ -20,25 +20,18 @@ func OpenRabbitMQCluster(r *Round) (Queue, error) {
 	return connectRabbitMQ(r, servers, servers.Address, servers.Address)
 }
 
-// jetStreamCluster is the work queue with three replicas.
-type jetStreamCluster struct {
-	*JetStreamQueue
-	pids []int
-}
-
-func (c *jetStreamCluster) Servers() []int { return c.pids }
-
 // OpenJetStreamCluster has a synced work queue with three replicas.
 func OpenJetStreamCluster(r *Round) (Queue, error) {
-	c, members := &jetStreamCluster{}, []string{launch.FreeAddress(), launch.FreeAddress(), launch.FreeAddress()}
+	members := []string{launch.FreeAddress(), launch.FreeAddress(), launch.FreeAddress()}
 	urls := map[string]string{}
 	var server *launch.Process
+	var pids []int
 	for _, member := range members {
 		var err error
 		if server, urls[member], err = startJetStream(r, true, "-member="+member, "-members="+strings.Join(members, ",")); err != nil {
 			return nil, err
 		}
-		c.pids = append(c.pids, server.ID())
+		pids = append(pids, server.ID())
 	}
 	js, err := connectJetStream(r, urls[members[0]])
 	if err != nil {
@@ -56,8 +49,11 @@ func OpenJetStreamCluster(r *Round) (Queue, error) {
 	}, server); err != nil {
 		return nil, fmt.Errorf("create the stream: %w", err)
 	}
-	c.JetStreamQueue, err = newJetStreamQueue(r, server, urls[leader], len(members))
-	return c, err
+	q, err := newJetStreamQueue(r, server, urls[leader], len(members))
+	if err == nil {
+		q.pids = pids
+	}
+	return q, err
 }
 
 // OpenShovel starts two brokers, with a shovel from the queue of one to that of the other.

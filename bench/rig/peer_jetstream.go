@@ -19,6 +19,7 @@ const jetStreamSubject = "work"
 // JetStreamQueue is a file-backed work queue with one pull consumer.
 type JetStreamQueue struct {
 	server   *launch.Process
+	pids     []int // of every replica
 	sender   jetstream.JetStream
 	stream   jetstream.Stream
 	consumer jetstream.Consumer
@@ -35,12 +36,19 @@ func OpenJetStream(synced bool) OpenQueue {
 	}
 }
 
-func connectJetStream(r *Round, address string) (jetstream.JetStream, error) {
+func connectNATS(r *Round, address string) (*nats.Conn, error) {
 	conn, err := nats.Connect(address)
+	if err == nil {
+		r.AtEnd(func() error { conn.Close(); return nil })
+	}
+	return conn, err
+}
+
+func connectJetStream(r *Round, address string) (jetstream.JetStream, error) {
+	conn, err := connectNATS(r, address)
 	if err != nil {
 		return nil, err
 	}
-	r.AtEnd(func() error { conn.Close(); return nil })
 	return jetstream.New(conn)
 }
 
@@ -49,7 +57,7 @@ func workStream(replicas int) jetstream.StreamConfig {
 }
 
 func newJetStreamQueue(r *Round, server *launch.Process, address string, replicas int) (q *JetStreamQueue, err error) {
-	q = &JetStreamQueue{server: server}
+	q = &JetStreamQueue{server: server, pids: []int{server.ID()}}
 	if q.sender, err = connectJetStream(r, address); err != nil {
 		return nil, err
 	}
@@ -89,7 +97,9 @@ func startJetStream(r *Round, synced bool, flags ...string) (*launch.Process, st
 }
 
 // Servers returns the ids of its processes.
-func (q *JetStreamQueue) Servers() []int { return []int{q.server.ID()} }
+func (q *JetStreamQueue) Servers() []int { return q.pids }
+
+func (q *JetStreamQueue) address() string { return q.sender.Conn().ConnectedUrl() }
 
 // Send keeps up to inFlight bodies unconfirmed.
 func (q *JetStreamQueue) Send(ctx context.Context, w *Workload, inFlight int) error {
@@ -157,7 +167,7 @@ func (q *JetStreamQueue) Waiting(ctx context.Context) (int, error) {
 // NATSClient is JetStream's own.
 var NATSClient = MessagingClient{
 	Sender: func(ctx context.Context, b *Broker) (Sender, error) {
-		js, err := connectJetStream(b.Clients, b.JetStream.sender.Conn().ConnectedUrl())
+		js, err := connectJetStream(b.Clients, b.JetStream.address())
 		return natsLink{ctx: ctx, js: js}, err
 	},
 	Receiver: func(ctx context.Context, b *Broker, _ int) (Receiver, error) {

@@ -21,21 +21,23 @@ var Postgres = DatabaseKind{
 	Table: `CREATE TABLE observations (station text, time timestamptz, temp float8, humidity bigint, pressure float8, wind float8,
 		PRIMARY KEY (station, time))`,
 	Clear: "TRUNCATE observations",
-	Importers: []Importer{
-		{"a `\\copy` per file", copyEachFile()},
-		{"a `\\copy` per file, all in one transaction", copyEachFile("--single-transaction")},
-	},
+	Usual: Importer{"a `\\copy` per file", copyEachFile},
+	Fastest: Importer{"one `\\copy`", func(r *Round, db *Database, _ []string) *exec.Cmd {
+		return psql(r, db, `\copy observations from program '`+joinFiles+`' with (format csv)`)
+	}},
 }
 
 // copyEachFile loads all the files in one psql session.
-func copyEachFile(flags ...string) func(*Round, *Database, []string) *exec.Cmd {
-	return func(r *Round, db *Database, files []string) *exec.Cmd {
-		var script strings.Builder
-		for _, file := range files {
-			fmt.Fprintf(&script, "\\copy observations from '%s' with (format csv, header)\n", file)
-		}
-		cmd := r.Tool("psql", append([]string{"--no-psqlrc", "--quiet", "--set=ON_ERROR_STOP=1", "--file=-", "--dbname=" + db.URL}, flags...)...)
-		cmd.Stdin = strings.NewReader(script.String())
-		return cmd
+func copyEachFile(r *Round, db *Database, files []string) *exec.Cmd {
+	var script strings.Builder
+	for _, file := range files {
+		fmt.Fprintf(&script, "\\copy observations from '%s' with (format csv, header)\n", file)
 	}
+	return psql(r, db, script.String())
+}
+
+func psql(r *Round, db *Database, script string) *exec.Cmd {
+	cmd := r.Tool("psql", "--no-psqlrc", "--quiet", "--set=ON_ERROR_STOP=1", "--file=-", "--dbname="+db.URL)
+	cmd.Stdin = strings.NewReader(script)
+	return cmd
 }

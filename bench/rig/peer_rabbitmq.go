@@ -87,7 +87,7 @@ func (q *RabbitQueue) Consume(ctx context.Context, w *Workload) error {
 	return q.receiver.Close()
 }
 
-// Waiting counts the messages that are ready.
+// Waiting counts the messages that are ready where it sends.
 func (q *RabbitQueue) Waiting(context.Context) (int, error) {
 	state, err := q.sender.QueueDeclarePassive(rabbitQueueName, true, false, false, false, nil)
 	return state.Messages, err

@@ -21,7 +21,9 @@ var SQLite = DatabaseKind{
 	Table: `CREATE TABLE observations (station TEXT, time TEXT, temp REAL, humidity INTEGER, pressure REAL, wind REAL,
 		PRIMARY KEY (station, time)) WITHOUT ROWID`,
 	Clear: "DELETE FROM observations",
-	Importers: []Importer{{"one `sqlite3 .import`", func(r *Round, _ *Database, _ []string) *exec.Cmd {
-		return r.Tool("sqlite3", "-bail", r.Path(SqliteFile), `.import --csv "|tail -q -n +2 *.csv" observations`)
-	}}},
+	Usual: sqliteImport, Fastest: sqliteImport,
 }
+
+var sqliteImport = Importer{"one `sqlite3 .import`", func(r *Round, _ *Database, _ []string) *exec.Cmd {
+	return r.Tool("sqlite3", "-bail", r.Path(SqliteFile), `.import --csv "|`+joinFiles+`" observations`)
+}}

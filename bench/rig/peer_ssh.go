@@ -4,6 +4,7 @@ import (
 	"errors"
 	"net/url"
 	"os"
+	"os/exec"
 	"regexp"
 	"strings"
 	"time"
@@ -64,6 +65,24 @@ func StartSSH(r *Round, line nettest.Link) (servers []int, options []string, err
 
 // SSHShell is ssh with its options, as rsync takes it.
 func SSHShell(options []string) string { return `ssh "` + strings.Join(options, `" "`) + `"` }
+
+// Syncing is how rsync's files reach the disk.
+type Syncing string
+
+// rsync can sync only file by file, which for small files is far slower than one sync of the disk.
+const (
+	SyncEach Syncing = "`rsync --fsync`"
+	SyncOnce Syncing = "`rsync` and one `sync`"
+)
+
+// Rsync sends no deltas, which is its fastest way with new files.
+func (r *Round) Rsync(syncing Syncing, shell string, args ...string) *exec.Cmd {
+	args = append([]string{"--whole-file", "--rsh", shell}, args...)
+	if syncing == SyncEach {
+		return r.Tool("rsync", append([]string{"--fsync"}, args...)...)
+	}
+	return r.Tool("sh", append([]string{"-c", `rsync "$@" && sync --file-system .`, "rsync"}, args...)...)
+}
 
 // sshSettings asks ssh how it would connect.
 func sshSettings(r *Round, options []string) (map[string]string, error) {
