@@ -23,25 +23,25 @@ const (
 type openCalls func(*rig.Round) (connect func() (rig.Caller, error), servers []int, err error)
 
 func callsScenario(s scale) scenario {
-	length, apps := time.Duration(s.of(4000))*time.Millisecond, max(s.of(300), 4)
+	warm, length, apps := s.time(warmUp), s.time(4*time.Second), max(s.of(300), 4)
 	return scenario{
 		name: "calls",
 		job: fmt.Sprintf("Requests of %d bytes are echoed by one responder, and not stored: one caller waits for each reply, then %d do so at once. "+
 			"In dxp, each further app is connected and listens for a type of its own", callSize, callers),
 		contenders: []contender{
-			{"dxp, 3 apps, callers share a connection", timeCalls(openSDKCalls(3), 1, length)},
-			{fmt.Sprintf("dxp, %d apps, callers share a connection", apps), timeCalls(openSDKCalls(apps), 1, length)},
-			{"dxp, 3 apps, a connection each", timeCalls(openSDKCalls(3), callers, length)},
-			{"RabbitMQ direct reply-to, callers share a connection", timeCalls(rig.OpenRabbitCalls, 1, length)},
-			{"RabbitMQ direct reply-to, a connection each", timeCalls(rig.OpenRabbitCalls, callers, length)},
-			{"Artemis over AMQP 1.0, a connection each", timeCalls(openArtemisCalls, callers, length)},
-			{"core NATS, callers share a connection", timeCalls(rig.OpenNATSCalls, 1, length)},
-			{"core NATS, a connection each", timeCalls(rig.OpenNATSCalls, callers, length)},
+			{"dxp, 3 apps, callers share a connection", timeCalls(openSDKCalls(3), 1, warm, length)},
+			{fmt.Sprintf("dxp, %d apps, callers share a connection", apps), timeCalls(openSDKCalls(apps), 1, warm, length)},
+			{"dxp, 3 apps, a connection each", timeCalls(openSDKCalls(3), callers, warm, length)},
+			{"RabbitMQ direct reply-to, callers share a connection", timeCalls(rig.OpenRabbitCalls, 1, warm, length)},
+			{"RabbitMQ direct reply-to, a connection each", timeCalls(rig.OpenRabbitCalls, callers, warm, length)},
+			{"Artemis over AMQP 1.0, a connection each", timeCalls(openArtemisCalls, callers, s.time(rig.CompilerWarmUp), length)},
+			{"core NATS, callers share a connection", timeCalls(rig.OpenNATSCalls, 1, warm, length)},
+			{"core NATS, a connection each", timeCalls(rig.OpenNATSCalls, callers, warm, length)},
 		},
 	}
 }
 
-func timeCalls(open openCalls, connections int, length time.Duration) func(*rig.Round) ([]figure, error) {
+func timeCalls(open openCalls, connections int, warmUp, length time.Duration) func(*rig.Round) ([]figure, error) {
 	return func(r *rig.Round) ([]figure, error) {
 		connect, servers, err := open(r)
 		if err != nil {
@@ -78,11 +78,7 @@ func timeCalls(open openCalls, connections int, length time.Duration) func(*rig.
 			all.Wait()
 			return errors.Join(failures...)
 		}
-		if err := errors.Join(rig.WarmUp(func() (float64, error) {
-			numbers.Store(0)
-			err := together(length / 4)
-			return float64(numbers.Load()), err
-		}), r.Calm()); err != nil {
+		if err := errors.Join(together(warmUp), r.Calm()); err != nil {
 			return nil, err
 		}
 		var milliseconds []float64

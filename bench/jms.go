@@ -14,46 +14,46 @@ type traffic struct{ messages, senders, inFlight, subscribers int }
 
 func amqpScenario(s scale) scenario {
 	t := traffic{messages: s.of(200_000), senders: 1, inFlight: rig.Window}
-	sc := t.scenario("amqp", fmt.Sprintf("from one sender with %s unsettled, through a queue", markdown.Count(rig.Window)))
+	sc := t.scenario(s, "amqp", fmt.Sprintf("from one sender with %s unsettled, through a queue", markdown.Count(rig.Window)))
 	sc.contenders = append(sc.contenders,
-		contender{"dxp, with a STOMP client and receipts", t.through(rig.DXPBroker, rig.LeanSTOMP)},
-		contender{"dxp, with Azure/go-amqp as the client", t.through(rig.DXPBroker, rig.AzureAMQP)})
+		contender{"dxp, with a STOMP client and receipts", t.through(rig.DXPBroker, rig.LeanSTOMP, s.time(warmUp))},
+		contender{"dxp, with Azure/go-amqp as the client", t.through(rig.DXPBroker, rig.AzureAMQP, s.time(warmUp))})
 	return sc
 }
 
 func amqpBlockingScenario(s scale) scenario {
 	t := traffic{messages: s.of(80_000), senders: 64, inFlight: 1}
-	return t.scenario("amqp-blocking", fmt.Sprintf("from %d connections that each wait for every confirmation, through a queue", t.senders))
+	return t.scenario(s, "amqp-blocking", fmt.Sprintf("from %d connections that each wait for every confirmation, through a queue", t.senders))
 }
 
 func amqpFanOutScenario(s scale) scenario {
 	t := traffic{messages: s.of(25_000), senders: 1, inFlight: rig.Window, subscribers: 10}
-	return t.scenario("amqp-fan-out", fmt.Sprintf("from one sender with %s unsettled, to each of %d durable subscribers", markdown.Count(rig.Window), t.subscribers))
+	return t.scenario(s, "amqp-fan-out", fmt.Sprintf("from one sender with %s unsettled, to each of %d durable subscribers", markdown.Count(rig.Window), t.subscribers))
 }
 
-func (t traffic) scenario(name, way string) scenario {
+func (t traffic) scenario(s scale, name, way string) scenario {
 	return scenario{
 		name: name,
 		job: fmt.Sprintf("%s persistent, incompressible messages of 1 KiB go over AMQP 1.0 %s, and are confirmed, consumed and acknowledged. "+
-			"Each server has first repeated the job until it got no faster", markdown.Count(t.messages), way),
+			"Each server has first done the job for %v, and Artemis for %v", markdown.Count(t.messages), way, s.time(warmUp), s.time(rig.CompilerWarmUp)),
 		contenders: []contender{
-			{"dxp", t.through(rig.DXPBroker, rig.LeanAMQP)},
-			{"Artemis", t.through(rig.ArtemisBroker, rig.LeanAMQP)},
-			{"RabbitMQ, quorum queues", t.through(rig.RabbitBroker, rig.LeanAMQP)},
+			{"dxp", t.through(rig.DXPBroker, rig.LeanAMQP, s.time(warmUp))},
+			{"Artemis", t.through(rig.ArtemisBroker, rig.LeanAMQP, s.time(rig.CompilerWarmUp))},
+			{"RabbitMQ, quorum queues", t.through(rig.RabbitBroker, rig.LeanAMQP, s.time(warmUp))},
 		},
 	}
 }
 
-func (t traffic) through(open rig.OpenBroker, c rig.MessagingClient) func(*rig.Round) ([]figure, error) {
+func (t traffic) through(open rig.OpenBroker, c rig.MessagingClient, warmUp time.Duration) func(*rig.Round) ([]figure, error) {
 	return func(r *rig.Round) ([]figure, error) {
 		b, err := open(r, t.subscribers)
 		if err != nil {
 			return nil, err
 		}
 		bodies := rig.NewWorkload(r.Random(), t.messages).Bodies
-		if err := rig.WarmUp(func() (float64, error) {
-			wall, _, err := t.pass(r, b, c, bodies)
-			return 1 / wall.Seconds(), err
+		if err := rig.WarmUp(warmUp, func() error {
+			_, _, err := t.pass(r, b, c, bodies)
+			return err
 		}); err != nil {
 			return nil, fmt.Errorf("warming up: %w", err)
 		}

@@ -23,6 +23,7 @@ import (
 	"strconv"
 	"strings"
 	"syscall"
+	"time"
 
 	"dxp/bench/matrix"
 	"dxp/bench/rig"
@@ -46,6 +47,13 @@ type contender struct {
 type scale float64
 
 func (s scale) of(full int) int { return max(1, int(float64(full)*float64(s))) }
+
+func (s scale) time(full time.Duration) time.Duration {
+	return time.Duration(float64(full) * float64(s))
+}
+
+// warmUp is how long a server that does not compile does a job before it is timed.
+const warmUp = 2 * time.Second
 
 func scenarios(s scale) []scenario {
 	return append([]scenario{

@@ -35,7 +35,7 @@ type Axes struct {
 func DefaultAxes() Axes {
 	a := Axes{
 		interfaces: interfaces, sizes: []int{1 << 10, 100, 64 << 10, 10 << 20}, clients: []int{1, 64, 1000}, depths: []int{0, 100_000},
-		box: 250 * time.Millisecond, peers: true,
+		box: 400 * time.Millisecond, peers: true,
 	}
 	for _, f := range features() {
 		a.features = append(a.features, f.name)

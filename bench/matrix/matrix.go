@@ -20,8 +20,8 @@ const (
 	passBytes, cellBytes = 128 << 20, 1 << 30
 	// maxProcesses is how many clients of a cell may each be a process, unless flags ask for more of dxp's.
 	maxProcesses = 100
-	// warmUpBoxes is the length of the passes by which a server that compiles warms up.
-	warmUpBoxes = 2
+	// A server that compiles warms up for so many boxes with a new protocol, and for a third of them with a new feature.
+	warmUpBoxes = 75
 )
 
 // outcome is an entrant's rate in a cell, in bodies a second.
@@ -133,13 +133,10 @@ func (m *runner) enter(e entry) outcome {
 		}
 		limit := passBytes / e.size
 		least := min(limit, e.leastPass())
-		if job := (entry{entrant: e.entrant, feature: e.feature}); e.server.compiles && !m.warm[job] {
-			m.warm[job] = true
-			err = rig.WarmUp(func() (float64, error) { return timeBox(warmUpBoxes*m.box, t.step(), least, limit, t.pass) })
-		}
-		if err == nil {
+		err = rig.WarmUp(m.warmUp(e), func() (err error) {
 			rate, err = timeBox(m.box, t.step(), least, limit, t.pass)
-		}
+			return err
+		})
 		if err == nil {
 			err = t.finish()
 		}
@@ -152,6 +149,19 @@ func (m *runner) enter(e entry) outcome {
 		o.err = errors.Join(o.err, m.stop(func(s *server) bool { return s == e.server || s == e.feature.database }))
 	}
 	return o
+}
+
+// warmUp returns how long an entry is measured again and again, before the figure counts.
+func (m *runner) warmUp(e entry) time.Duration {
+	protocol, job := entry{entrant: e.entrant}, entry{entrant: e.entrant, feature: e.feature}
+	defer func() { m.warm[protocol], m.warm[job] = true, true }()
+	switch {
+	case !e.server.compiles || m.warm[job]:
+		return 0
+	case m.warm[protocol]:
+		return warmUpBoxes * m.box / 3
+	}
+	return warmUpBoxes * m.box
 }
 
 func (m *runner) measureReader(c cell) result {

@@ -1,25 +1,16 @@
 package rig
 
-const (
-	// warmerBy is the gain over the best earlier pass that shows that a server is still warming up.
-	warmerBy      = 1.05
-	mostWarmUps   = 10
-	settledPasses = 2
-)
+import "time"
 
-// WarmUp repeats a pass, which returns its rate, until two in a row have been no faster than one before them.
-// A virtual machine that shares two cores with its clients compiles for half a minute.
-func WarmUp(pass func() (rate float64, err error)) error {
-	var best float64
-	for passes, level := 0, 0; passes < mostWarmUps && level < settledPasses; passes++ {
-		rate, err := pass()
-		if err != nil {
+// CompilerWarmUp is how long a job runs on a virtual machine before it is timed. Beside its clients on two
+// cores, Artemis needs half of that to reach four times its first rate, with false plateaus on the way.
+const CompilerWarmUp = 30 * time.Second
+
+// WarmUp does a pass, and repeats it until a time has gone by.
+func WarmUp(length time.Duration, pass func() error) error {
+	for end := time.Now().Add(length); ; {
+		if err := pass(); err != nil || time.Now().After(end) {
 			return err
 		}
-		if level++; rate > warmerBy*best {
-			level = 0
-		}
-		best = max(best, rate)
 	}
-	return nil
 }
