@@ -142,9 +142,9 @@ func TestDamagedPackDoesNotStopReclaiming(t *testing.T) {
 	f := start(t, twoQueues)
 	f.send("q", append(slices.Repeat([]string{strings.Repeat("x", 1000)}, 200), "spoilt")...)
 	f.churn()
+	f.spoilPack() // while the keeper still deletes the other packs
 	f.x.stop()
 	f.x.keeping.Wait()
-	f.spoilPack()
 	f.equal(len(f.drain("q")), 200)
 
 	f.send("busy", slices.Repeat([]string{strings.Repeat("x", 64<<10)}, 64)...)

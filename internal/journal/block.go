@@ -35,6 +35,21 @@ func blocksIn(folder string) []string {
 	return names
 }
 
+// blockStart returns the first record of the block that holds seq, or seq itself in the oldest block.
+// A purge up to there only deletes files. Within a block it reads and rewrites that, while writes wait.
+func blockStart(dir string, seq uint64) uint64 {
+	start := seq
+	for i, path := range blockFiles(dir) {
+		first := jet.FirstSeq(path)
+		if first > seq {
+			break
+		} else if i > 0 && first > 0 {
+			start = first
+		}
+	}
+	return start
+}
+
 // blockNumber takes the path of a block, or of its copy among the evidence.
 func blockNumber(path string) int {
 	name := strings.TrimSuffix(filepath.Base(path), ".blk")

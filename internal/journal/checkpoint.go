@@ -116,9 +116,12 @@ func (j *Journal) Purge(keep uint64) error {
 		if len(j.extents) > 1 && j.extents[1].First <= j.floor(keep) {
 			upTo = j.extents[1].First
 		}
+		last := len(j.extents) < 3 || j.extents[2].First > j.floor(keep)
 		j.mu.Unlock()
 		if upTo == 0 {
 			return nil
+		} else if !last {
+			upTo = blockStart(j.dir, upTo)
 		}
 		j.lookout.before(upTo)
 		if err := j.withEngine(func(e *engine) error { return e.purge(j.life, upTo) }); err != nil {

@@ -172,6 +172,24 @@ func TestPurgeKeepsWhatRecoveryAndTheMachineNeed(t *testing.T) {
 	wantRefusal(t, dir, &lines{oldest: seqs[20]}, fault.Damaged, "are missing")
 }
 
+func TestAPurgeToTheStartOfABlockLeavesTheOthersAsTheyAre(t *testing.T) {
+	j, _ := open(t, t.TempDir())
+	var seqs []uint64
+	for range 20 {
+		seqs = append(seqs, write(j, strings.Repeat("x", fullRecord)))
+	}
+	if start := blockStart(j.dir, seqs[2]); start != seqs[2] {
+		t.Errorf("in the oldest block, record %d became %d", seqs[2], start)
+	}
+	later := blockFiles(j.dir)[1:]
+	before := contentOf(t, later)
+	must(t, j.engine.purge(t.Context(), blockStart(j.dir, seqs[12])))
+	if !slices.Equal(blockFiles(j.dir), later) || !bytes.Equal(contentOf(t, later), before) {
+		t.Errorf("%v are left, or have changed", blockFiles(j.dir))
+	}
+	must(t, j.Close())
+}
+
 func TestUnfinishedCheckpointDoesNotCount(t *testing.T) {
 	j, _ := open(t, t.TempDir())
 	must(t, j.Checkpoint(write(j, "a"), []byte("A")))
