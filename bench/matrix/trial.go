@@ -211,7 +211,18 @@ func (t *trial) pass(count int) (time.Duration, error) {
 		return 0, err
 	}
 	took := time.Since(start)
+	defer t.forgetArrived()
 	return took, t.check(t.receivers)
+}
+
+// forgetArrived frees the bodies that nobody is due to get any more. Warming up sends gigabytes.
+func (t *trial) forgetArrived() {
+	bodies := t.due[0].Bodies
+	for i := range bodies {
+		if bodies[i] != nil && !slices.ContainsFunc(t.due, func(w *rig.Workload) bool { return !w.Seen[i] }) {
+			bodies[i] = nil
+		}
+	}
 }
 
 // complete does, or waits for, what follows the last send.
