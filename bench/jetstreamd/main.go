@@ -25,6 +25,7 @@ func main() {
 		StoreDir:   "jetstream",
 		SyncAlways: *synced,
 		MaxPayload: 16 << 20,
+		MaxPending: 1 << 30, // or it cuts off a consumer that has pulled many large messages
 	}
 	if *member != "" {
 		address, err := netip.ParseAddrPort(*member)

@@ -133,8 +133,9 @@ func (m *runner) enter(e entry) outcome {
 		}
 		limit := passBytes / e.size
 		least := min(limit, e.leastPass())
-		err = rig.WarmUp(m.warmUp(e), func() (err error) {
-			rate, err = timeBox(m.box, t.step(), least, limit, t.pass)
+		err = rig.WarmUp(m.warmUp(e), func() error {
+			measured, err := timeBox(m.box, t.step(), least, limit, t.pass)
+			rate = max(rate, measured)
 			return err
 		})
 		if err == nil {
@@ -151,7 +152,7 @@ func (m *runner) enter(e entry) outcome {
 	return o
 }
 
-// warmUp returns how long an entry is measured again and again, before the figure counts.
+// warmUp returns how long an entry is measured again and again. Its best figure counts.
 func (m *runner) warmUp(e entry) time.Duration {
 	protocol, job := entry{entrant: e.entrant}, entry{entrant: e.entrant, feature: e.feature}
 	defer func() { m.warm[protocol], m.warm[job] = true, true }()
