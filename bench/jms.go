@@ -35,7 +35,7 @@ func (t traffic) scenario(s scale, name, way string) scenario {
 	return scenario{
 		name: name,
 		job: fmt.Sprintf("%s persistent, incompressible messages of 1 KiB go over AMQP 1.0 %s, and are confirmed, consumed and acknowledged. "+
-			"Each server has first done the job for %v, and Artemis for %v", markdown.Count(t.messages), way, s.time(warmUp), s.time(rig.CompilerWarmUp)),
+			"Each server repeats the job for %v, and Artemis for %v. Its fastest pass counts", markdown.Count(t.messages), way, s.time(warmUp), s.time(rig.CompilerWarmUp)),
 		contenders: []contender{
 			{"dxp", t.through(rig.DXPBroker, rig.LeanAMQP, s.time(warmUp))},
 			{"Artemis", t.through(rig.ArtemisBroker, rig.LeanAMQP, s.time(rig.CompilerWarmUp))},
@@ -51,14 +51,14 @@ func (t traffic) through(open rig.OpenBroker, c rig.MessagingClient, warmUp time
 			return nil, err
 		}
 		bodies := rig.NewWorkload(r.Random(), t.messages).Bodies
+		var wall, cpu time.Duration
 		if err := rig.WarmUp(warmUp, func() error {
-			_, _, err := t.pass(r, b, c, bodies)
+			took, spent, err := t.pass(r, b, c, bodies)
+			if wall == 0 || took < wall {
+				wall, cpu = took, spent
+			}
 			return err
 		}); err != nil {
-			return nil, fmt.Errorf("warming up: %w", err)
-		}
-		wall, cpu, err := t.pass(r, b, c, bodies)
-		if err != nil {
 			return nil, err
 		}
 		return messageFigures(t.messages, wall, cpu), b.ExpectEmpty(r.Ctx)

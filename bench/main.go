@@ -52,8 +52,8 @@ func (s scale) time(full time.Duration) time.Duration {
 	return time.Duration(float64(full) * float64(s))
 }
 
-// warmUp is how long a server that does not compile does a job before it is timed.
-const warmUp = 2 * time.Second
+// warmUp is how long a job is repeated on a server that does not compile.
+const warmUp = 5 * time.Second
 
 func scenarios(s scale) []scenario {
 	return append([]scenario{

@@ -20,8 +20,8 @@ const (
 	passBytes, cellBytes = 128 << 20, 1 << 30
 	// maxProcesses is how many clients of a cell may each be a process, unless flags ask for more of dxp's.
 	maxProcesses = 100
-	// A server that compiles warms up for so many boxes with a new protocol, and for a third of them with a new feature.
-	warmUpBoxes = 75
+	// A server that compiles warms up for so many boxes with a new protocol, and for a quarter of them with a new feature.
+	warmUpBoxes = 120
 )
 
 // outcome is an entrant's rate in a cell, in bodies a second.
@@ -160,7 +160,7 @@ func (m *runner) warmUp(e entry) time.Duration {
 	case !e.server.compiles || m.warm[job]:
 		return 0
 	case m.warm[protocol]:
-		return warmUpBoxes * m.box / 3
+		return warmUpBoxes * m.box / 4
 	}
 	return warmUpBoxes * m.box
 }

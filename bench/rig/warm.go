@@ -2,9 +2,9 @@ package rig
 
 import "time"
 
-// CompilerWarmUp is how long a job runs on a virtual machine before it is timed. Beside its clients on two
-// cores, Artemis needs half of that to reach four times its first rate, with false plateaus on the way.
-const CompilerWarmUp = 30 * time.Second
+// CompilerWarmUp is how long a job is repeated on a virtual machine. Beside its clients on two cores,
+// Artemis needs half of that to reach three or four times its first rate, with false plateaus on the way.
+const CompilerWarmUp = 50 * time.Second
 
 // WarmUp does a pass, and repeats it until a time has gone by.
 func WarmUp(length time.Duration, pass func() error) error {
