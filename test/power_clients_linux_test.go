@@ -89,9 +89,15 @@ publications: {out: {from: publish, to: ["file:disk/out/new"], name: "{time:%Y/%
 }
 
 // So many share one syncfs, but only on a file system that is known to honour it.
-func TestManySavedFilesAreOnARealDiskWhenGetEnds(t *testing.T) {
+func TestManyFilesAreOnARealDiskWhenTheHubLetsGo(t *testing.T) {
+	for _, queue := range []string{"get", "publish"} {
+		t.Run(queue, func(t *testing.T) { saveManyAndCut(t, queue) })
+	}
+}
+
+func saveManyAndCut(t *testing.T, queue string) {
 	t.Parallel()
-	h := startHub(t, "queues: {many: {}}")
+	h := startHub(t, `{queues: {get: {}, publish: {}}, publications: {out: {from: publish, to: ["file:disk/got"]}}}`)
 	run := func(args ...string) {
 		_, err := launch.Output(exec.Command(args[0], args[1:]...))
 		must(t, err)
@@ -108,8 +114,13 @@ func TestManySavedFilesAreOnARealDiskWhenGetEnds(t *testing.T) {
 	for i := range count {
 		bodies = append(bodies, fmt.Sprint("body ", i))
 	}
-	h.dxp("send", "many", "--lines").input(strings.Join(bodies, "\n")).ok()
-	h.dxp("get", "many", "disk/got", "--count", fmt.Sprint(count)).ok()
+	h.dxp("queue", "pause", queue).ok()
+	h.dxp("send", queue, "--lines").input(strings.Join(bodies, "\n")).ok()
+	h.dxp("queue", "resume", queue).ok()
+	if queue == "get" {
+		h.dxp("get", queue, "disk/got", "--count", fmt.Sprint(count)).ok()
+	}
+	h.await("the hub has let go", func() bool { return h.waiting() == 0 })
 	h.write("disk/got/unsynced", "this must be lost")
 	h.write("cut", h.read("device")) // what has reached the device
 

@@ -208,7 +208,8 @@ func (f *filer) deliverGroup(ctx context.Context, group []*parcel) error {
 func (f *filer) stage(ctx context.Context, group []*parcel) []*move {
 	moves, dirs, named := make([]*move, len(group)), map[string]bool{}, map[string]bool{}
 	var writers errgroup.Group
-	writers.SetLimit(f.folder.Parallel())
+	folder, finish := remote.Together(f.folder, len(group))
+	writers.SetLimit(folder.Parallel())
 	for i, p := range group {
 		dir := path.Dir(p.name)
 		moves[i] = &move{From: f.temporary(dir, p.values.ID), To: p.name, Tags: p.tags(), parcel: p, err: remote.MakeDirs(f.folder, dir, dirs)}
@@ -220,13 +221,17 @@ func (f *filer) stage(ctx context.Context, group []*parcel) []*move {
 		if m.err == nil {
 			writers.Go(func() error {
 				if m.err = f.choose(m, repeated, overtaken); m.err == nil {
-					m.err = f.write(ctx, m)
+					m.err = m.write(ctx, folder)
 				}
 				return nil
 			})
 		}
 	}
 	_ = writers.Wait()
+	unsynced := finish()
+	for _, m := range moves {
+		m.err = cmp.Or(m.err, unsynced)
+	}
 	return moves
 }
 
@@ -252,8 +257,8 @@ func (f *filer) choose(m *move, repeated, overtaken bool) error {
 	return nil
 }
 
-func (f *filer) write(ctx context.Context, m *move) error {
-	return f.folder.Write(m.From, func(file io.Writer) error {
+func (m *move) write(ctx context.Context, folder remote.Folder) error {
+	return folder.Write(m.From, func(file io.Writer) error {
 		counted := &meter{ctx: ctx, to: file, limit: math.MaxInt64}
 		err := m.parcel.write(counted)
 		m.Size = counted.count

@@ -14,8 +14,9 @@ import (
 
 // local is a folder on this machine. Its root keeps every name inside it, whatever links there are.
 type local struct {
-	ctx  context.Context
-	root *os.Root
+	ctx    context.Context
+	root   *os.Root
+	shared *disk.SharedSync
 }
 
 // claiming keeps two of the node's own writers from both finding a name free.
@@ -29,7 +30,17 @@ func openLocal(ctx context.Context, dir string) (Folder, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &local{ctx, root}, nil
+	return &local{ctx: ctx, root: root}, nil
+}
+
+// Together returns a folder in which to write so many files. They are synced only once finish has succeeded.
+func Together(f Folder, files int) (_ Folder, finish func() error) {
+	l, isLocal := f.(*local)
+	if !isLocal {
+		return f, func() error { return nil }
+	}
+	shared := disk.ShareSync(l.root.Name(), files)
+	return &local{l.ctx, l.root, shared}, shared.Finish
 }
 
 func (l *local) List(dir string) ([]Entry, error) {
@@ -56,7 +67,7 @@ func (l *local) Write(name string, fill func(io.Writer) error) error {
 	if err != nil {
 		return err
 	}
-	return cmp.Or(fill(interruptible{l.ctx, disk.WriteBehind(file)}), file.Sync(), file.Close())
+	return cmp.Or(fill(interruptible{l.ctx, disk.WriteBehind(file)}), l.shared.Cover(file), file.Close())
 }
 
 // interruptible keeps a huge file from holding up the node's stop.
@@ -92,6 +103,6 @@ func (l *local) MakeDir(dir string) error {
 
 func (l *local) Sync(dir string) error { return disk.SyncDir(filepath.Join(l.root.Name(), dir)) }
 
-func (*local) Parallel() int { return parallel }
+func (l *local) Parallel() int { return l.shared.Writers(parallel) }
 
 func (l *local) Close() { _ = l.root.Close() }

@@ -5,11 +5,13 @@ import (
 	"os"
 	"path/filepath"
 	"testing"
+
+	"dxp/internal/disk"
 	"time"
 )
 
 func TestALargeBatchIsSavedWhole(t *testing.T) {
-	dir, items := t.TempDir(), make([]Item, worthSharing)
+	dir, items := t.TempDir(), make([]Item, disk.WorthSharing)
 	for i := range items {
 		items[i] = whole(fmt.Sprint(i), fmt.Sprint(i))
 	}

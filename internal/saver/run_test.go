@@ -12,7 +12,7 @@ func TestTheNextRunRemovesWhatAKilledOneHasStaged(t *testing.T) {
 		folder, err := Open(dir, false)
 		must(t, err)
 		name := folder.newStagedFile().name
-		must(t, folder.stage(name, whole("a", "half"), false))
+		must(t, folder.stage(name, whole("a", "half"), nil))
 		return folder, filepath.Join(dir, name)
 	}
 	live, beingWritten := stage()

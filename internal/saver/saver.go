@@ -24,9 +24,6 @@ import (
 // writers is how many files are written at once, so that their syncs overlap.
 const writers = 16
 
-// worthSharing is the number of files from which one sync of the whole disk is quicker than one of each.
-const worthSharing = 64
-
 // Folder is a place to save to. It is safe for concurrent use.
 type Folder struct {
 	root      *os.Root
@@ -73,25 +70,19 @@ func (f *Folder) Close() {
 func (f *Folder) Save(items []Item) (names []string, err error) {
 	staged, failures := make([]stagedFile, len(items)), make([]error, len(items))
 	var group errgroup.Group
-	group.SetLimit(writers)
-	var syncAll func() error
-	if len(items) >= worthSharing {
-		if syncAll = beginSharedSync(f.root.Name()); syncAll != nil {
-			group.SetLimit(2) // there is nothing to wait for but each other
-		}
-	}
+	shared := disk.ShareSync(f.root.Name(), len(items))
+	group.SetLimit(shared.Writers(writers))
 	for i := range items {
 		if staged[i] = f.newStagedFile(); items[i].Complete != nil {
 			staged[i] = f.resumable(items[i].Message.ID)
 		}
 		group.Go(func() error {
-			failures[i] = f.stage(staged[i].name, items[i], syncAll == nil)
+			failures[i] = f.stage(staged[i].name, items[i], shared)
 			return nil
 		})
 	}
-	if _ = group.Wait(); syncAll != nil {
-		err = syncAll()
-	}
+	_ = group.Wait()
+	err = shared.Finish()
 
 	folders := map[string]bool{".": true}
 	for i, item := range items {
@@ -114,7 +105,7 @@ func (f *Folder) Save(items []Item) (names []string, err error) {
 	return names, err
 }
 
-func (f *Folder) stage(name string, item Item, synced bool) error {
+func (f *Folder) stage(name string, item Item, shared *disk.SharedSync) error {
 	file, err := f.root.OpenFile(name, os.O_RDWR|os.O_CREATE, 0o666)
 	if err != nil {
 		return err
@@ -127,8 +118,8 @@ func (f *Folder) stage(name string, item Item, synced bool) error {
 	if described := item.Message.File; err == nil && described != nil && !described.Modified.IsZero() {
 		_ = f.root.Chtimes(name, described.Modified, described.Modified) // not every file system can
 	}
-	if err == nil && synced {
-		err = file.Sync()
+	if err == nil {
+		err = shared.Cover(file)
 	}
 	return cmp.Or(err, file.Close())
 }

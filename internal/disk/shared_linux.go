@@ -1,4 +1,4 @@
-package saver
+package disk
 
 import (
 	"errors"
@@ -8,9 +8,8 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// beginSharedSync returns what makes all files durable that are written in dir from now on, with
-// one pass over the disk. It returns nil unless that promises as much as a sync of each.
-func beginSharedSync(dir string) func() error {
+// openVolume returns nil unless syncVolume can be trusted there.
+func openVolume(dir string) *os.File {
 	var system unix.Utsname
 	var volume unix.Statfs_t
 	var major, minor int
@@ -28,8 +27,15 @@ func beginSharedSync(dir string) func() error {
 	if err != nil {
 		return nil
 	}
-	return func() error {
-		// Without a journal, ext4 writes the last of it after flushing the disk's cache. Sync flushes again.
-		return errors.Join(os.NewSyscallError("syncfs", unix.Syncfs(int(folder.Fd()))), folder.Sync(), folder.Close())
-	}
+	return folder
+}
+
+func sameVolume(a, b *os.File) bool {
+	var first, second unix.Stat_t
+	return unix.Fstat(int(a.Fd()), &first) == nil && unix.Fstat(int(b.Fd()), &second) == nil && first.Dev == second.Dev
+}
+
+func syncVolume(folder *os.File) error {
+	// Without a journal, ext4 writes the last of it after flushing the disk's cache. Sync flushes again.
+	return errors.Join(os.NewSyscallError("syncfs", unix.Syncfs(int(folder.Fd()))), folder.Sync())
 }

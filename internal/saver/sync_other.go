@@ -1,5 +1,0 @@
-//go:build !linux
-
-package saver
-
-func beginSharedSync(string) func() error { return nil }
