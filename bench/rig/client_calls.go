@@ -157,6 +157,9 @@ func STOMPCalls(b *Broker) (func() (Caller, error), error) {
 		if err != nil {
 			return nil, err
 		}
+		if b.artemis { // with a window, it stops for good once that much has passed
+			headers = append(headers, "consumer-window-size", "-1")
+		}
 		return c, c.subscribe(destination, headers...)
 	}
 	transient := func(c *stompConn, body []byte, destination, replyTo string) {
