@@ -10,7 +10,7 @@ import (
 
 func agentScenario(s scale) scenario {
 	files := s.of(100_000)
-	rest := time.Duration(s.of(120_000)) * time.Millisecond
+	rest := s.time(2 * time.Minute)
 	return scenario{
 		name: "agent",
 		job:  fmt.Sprintf("An agent ships the files in its folder over TLS, and then watches them for %v", rest),

@@ -11,7 +11,7 @@ import (
 )
 
 func connectionsScenario(s scale) scenario {
-	connections, rest := s.of(5000), time.Duration(s.of(3000))*time.Millisecond
+	connections, rest := s.of(5000), s.time(3*time.Second)
 	return scenario{
 		name: "connections",
 		job: fmt.Sprintf("%s connections each subscribe to a topic, and have nothing to do for %v. Then each gets one message",

@@ -35,7 +35,7 @@ type fleet struct {
 const fleetPeriods = 3
 
 func fleetScenario(s scale) scenario {
-	agents, gateways, period := s.of(2000), s.of(100), time.Duration(s.of(60_000))*time.Millisecond
+	agents, gateways, period := s.of(2000), s.of(100), s.time(time.Minute)
 	return scenario{
 		name: "fleet",
 		job: fmt.Sprintf("One hub has %s managed agents and %s gateways, each with an account of its own and on TLS. Each sends a file of 5 KB every %v, %d times, all in the same moment",

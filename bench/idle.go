@@ -9,7 +9,7 @@ import (
 )
 
 func idleScenario(s scale) scenario {
-	rest := time.Duration(s.of(10_000)) * time.Millisecond
+	rest := s.time(10 * time.Second)
 	return scenario{
 		name: "idle",
 		job:  fmt.Sprintf("A new hub with one load into SQLite starts, and then has nothing to do for %v", rest),

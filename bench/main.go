@@ -10,7 +10,6 @@
 package main
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"flag"
@@ -33,7 +32,6 @@ import (
 type scenario struct {
 	name       string
 	job        string
-	rounds     int         // if it is too long for more
 	contenders []contender // the first is dxp, and the ratios are against it
 }
 
@@ -179,7 +177,7 @@ func runScenarios(ctx context.Context, out io.Writer, l *rig.Lab, chosen []scena
 		return err
 	}
 	for _, s := range chosen {
-		results, failure := measure(ctx, l, s, cmp.Or(s.rounds, o.rounds))
+		results, failure := measure(ctx, l, s, o.rounds)
 		if failure == nil {
 			_, failure = fmt.Fprintln(out, table(s, results))
 		}

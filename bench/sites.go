@@ -18,7 +18,7 @@ import (
 
 func siteScenarios(s scale) []scenario {
 	messages, hop, far := s.of(300_000), s.of(200_000), farLink
-	far.RoundTrip = time.Duration(s.of(int(far.RoundTrip)))
+	far.RoundTrip = s.time(far.RoundTrip)
 	const job = "%s incompressible messages of 1 KiB are sent at one node, cross %s, and are consumed at another. Every node syncs"
 	return []scenario{
 		{

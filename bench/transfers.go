@@ -44,7 +44,7 @@ type carriage struct {
 func transferScenarios(s scale) []scenario {
 	large, many := cargo{files: 1, size: int64(s.of(1 << 30))}, cargo{files: s.of(10_000), size: 4 << 10}
 	far := farLink
-	far.RoundTrip = time.Duration(s.of(int(far.RoundTrip)))
+	far.RoundTrip = s.time(far.RoundTrip)
 	farLarge, farMany := cargo{files: 1, size: int64(s.of(256 << 20)), link: far}, cargo{files: many.files, size: many.size, link: far}
 	huge := cargo{files: 1, size: int64(s.of(5<<20)) << 10, weigh: true}
 	const up, down = true, false

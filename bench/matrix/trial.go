@@ -2,6 +2,7 @@ package matrix
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"math/rand/v2"
 	"os"
@@ -234,14 +235,11 @@ func (t *trial) complete() error {
 	}
 	switch {
 	case t.site.uncrossed != nil && t.backlog > 0: // the consumer has been served from the backlog
-		return launch.Await(t.Ctx, 2*time.Millisecond, func() (bool, error) {
-			left, err := t.site.uncrossed(t.Ctx)
-			return left == 0, err
-		})
+		return t.awaitNone(t.site.uncrossed)
 	case t.ending != inFolder && t.ending != inTable:
 		return nil
 	case t.far.Node != nil: // it acknowledges a file once that is published, or its rows are committed
-		return launch.Await(t.Ctx, 2*time.Millisecond, t.drained)
+		return t.awaitNone(t.far.Node.Waiting)
 	case t.ending == inTable:
 		names, err := t.far.Files.Stored.Names()
 		if err != nil {
@@ -255,9 +253,11 @@ func (t *trial) complete() error {
 	return nil
 }
 
-func (t *trial) drained() (bool, error) {
-	held, err := t.far.Node.Waiting(t.Ctx)
-	return held == 0, err
+func (t *trial) awaitNone(waiting func(context.Context) (int, error)) error {
+	return launch.Await(t.Ctx, 2*time.Millisecond, func() (bool, error) {
+		left, err := waiting(t.Ctx)
+		return left == 0, err
+	})
 }
 
 // check looks at what has been left in folders, and clears them.
@@ -317,7 +317,7 @@ func (t *trial) finish() error {
 		return cmp.Or(err, clearErr)
 	}
 	if t.far.Node != nil {
-		return launch.Await(t.Ctx, 2*time.Millisecond, t.drained)
+		return t.awaitNone(t.far.Node.Waiting)
 	}
 	return nil
 }
