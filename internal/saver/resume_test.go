@@ -5,9 +5,9 @@ import (
 	"os"
 	"path/filepath"
 	"testing"
+	"time"
 
 	"dxp/internal/disk"
-	"time"
 )
 
 func TestALargeBatchIsSavedWhole(t *testing.T) {

@@ -2,9 +2,9 @@ package rest
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"strconv"
-	"strings"
 	"unicode/utf8"
 
 	"github.com/go-json-experiment/json"
@@ -22,9 +22,9 @@ var decoding = json.JoinOptions(
 
 // decodeJSON reads exactly one value, with no unknown field.
 func decodeJSON(what string, text []byte, into any) error {
-	text = bytes.TrimSpace(bytes.TrimPrefix(text, []byte("\uFEFF")))
+	text = bytes.TrimPrefix(text, []byte("\uFEFF"))
 	switch {
-	case len(text) == 0:
+	case len(bytes.TrimSpace(text)) == 0:
 		return fault.New(fault.Invalid, "%s is empty, and must be JSON", what)
 	case !utf8.Valid(text):
 		return fault.New(fault.Invalid, "%s is not UTF-8, as JSON must be", what)
@@ -45,8 +45,7 @@ func decodeJSON(what string, text []byte, into any) error {
 	case wrong.Err != nil:
 		return fault.New(fault.Invalid, "%s has a wrong value at %.200s: %.200v", what, wrong.JSONPointer, wrong.Err)
 	}
-	return fault.New(fault.Invalid, "%s cannot have a JSON %s at /%.200s: /openapi.json shows its form",
-		what, jsonKinds[wrong.JSONKind], strings.TrimPrefix(string(wrong.JSONPointer), "/"))
+	return fault.New(fault.Invalid, "%s cannot have a JSON %s at %.200s: /openapi.json shows its form", what, jsonKinds[wrong.JSONKind], cmp.Or(wrong.JSONPointer, "/"))
 }
 
 var jsonKinds = map[jsontext.Kind]string{'n': "null", 'f': "boolean", 't': "boolean", '"': "string", '0': "number", '{': "object", '[': "array"}
